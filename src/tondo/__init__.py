@@ -1,0 +1,24 @@
+"""From photos to a measured 3D model: capture, align, reconstruct, measure."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tondo.errors import TondoError
+from tondo.progress import Event, Progress
+
+if TYPE_CHECKING:
+    from tondo.pipeline.align import align
+    from tondo.pipeline.demo import demo
+    from tondo.pipeline.evaluate import evaluate
+    from tondo.pipeline.report import report
+    from tondo.pipeline.run import run
+    from tondo.pipeline.train import train
+
+__all__ = ["Event", "Progress", "TondoError", "align", "demo", "evaluate", "report", "run", "train"]
+
+
+def __getattr__(name: str) -> object:
+    """Import each verb on first use, so that `import tondo` and `tondo --help` stay instant."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tondo' has no attribute {name!r}")
+    return getattr(import_module(f"tondo.pipeline.{name}"), name)

@@ -1,0 +1,1 @@
+"""Transforms, lenses and shapes, in COLMAP's axes: x right, y down, z forward."""

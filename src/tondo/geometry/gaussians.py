@@ -1,0 +1,25 @@
+"""3D Gaussians, held as the standard 3DGS file holds them."""
+
+from dataclasses import dataclass
+from math import isqrt
+
+from tondo.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """`means` (N, 3), `log_scales` (N, 3), `wxyz` (N, 4, any length), `opacity_logits` (N,) and
+    `harmonics` (N, (degree + 1)², 3), whose first row is the base colour. All are float32."""
+
+    means: Floats
+    log_scales: Floats
+    wxyz: Floats
+    opacity_logits: Floats
+    harmonics: Floats
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def degree(self) -> int:
+        return isqrt(self.harmonics.shape[1]) - 1

@@ -1,0 +1,1 @@
+"""Photos with their cameras, and what a model of them can do."""

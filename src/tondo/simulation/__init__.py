@@ -1,0 +1,1 @@
+"""Ray-traced captures whose cameras and surfaces are known exactly."""

@@ -1,0 +1,1 @@
+"""Gaussian splats: the rasterizer, the training loop and its strategies."""

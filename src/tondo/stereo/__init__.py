@@ -1,0 +1,1 @@
+"""Depth from overlapping photos."""
