@@ -1,0 +1,151 @@
+"""Moving vectors between registers and C-ordered arrays. Nothing here checks bounds."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numpy.typing import DTypeLike, NDArray
+
+from tondo.kernels.lanes import FLOATS, INTS, WIDTH, call_llvm, lanes, shuffle
+
+_CACHE_LINE = 64
+_QUAD = ir.VectorType(ir.FloatType(), 4)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that begin on a cache line, so that no vector straddles two. Pages never touched cost no memory."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, holding: Any, rows_down: int = 0) -> Any:
+    """Where `array[index]` lies, for a call whose first arguments are the array and a tuple of indices."""
+    kind, index_kinds = signature.args[:2]
+    parts = zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
+    index = [context.cast(builder, part, part_kind, types.intp) for part, part_kind in parts]
+    if rows_down:
+        index[-2] = builder.add(index[-2], index[-2].type(rows_down))
+    array = context.make_array(kind)(context, builder, values[0])
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), holding.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Sixteen float32 or uint8 values along the last axis, from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        vector = builder.load(_address(context, builder, signature, values, stored), align=1, typ=stored)
+        return vector if array.dtype == types.float32 else builder.uitofp(vector, FLOATS)
+
+    return lanes(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, FLOATS), align=4)
+
+    return types.none(array, index, lanes), emit
+
+
+@intrinsic
+def load_square(typing: Any, array: Any, index: Any) -> Any:
+    """Four rows of four values of the last two axes, from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b, c, d = (
+            builder.load(_address(context, builder, signature, values, _QUAD, row), align=4, typ=_QUAD)
+            for row in range(4)
+        )
+        return shuffle(builder, shuffle(builder, a, b, range(8)), shuffle(builder, c, d, range(8)), range(WIDTH))
+
+    return lanes(array, index), emit
+
+
+@intrinsic
+def store_square(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for row in range(4):
+            quad = shuffle(builder, values[2], values[2], range(4 * row, 4 * row + 4))
+            builder.store(quad, _address(context, builder, signature, values, _QUAD, row), align=4)
+
+    return types.none(array, index, lanes), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, index: Any, offsets: Any) -> Any:
+    """The float32 values that lie `offsets` (whole numbers below 2²⁴) elements after `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = _address(context, builder, signature, values, ir.FloatType())
+        whole, result = builder.fptosi(values[2], INTS), ir.Constant(FLOATS, ir.Undefined)
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            value = builder.load(builder.gep(start, [builder.extract_element(whole, lane)]))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return lanes(array, index, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def scratch(typing: Any, rows: Any) -> Any:
+    """An uninitialised (rows, 16) array on the stack. Rows that are only indexed by constants live in registers."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    kind = types.Array(types.float32, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.ArrayType(FLOATS, rows.literal_value))
+        memory.align = _CACHE_LINE
+        array, number = context.make_array(kind)(context, builder), context.get_value_type(types.intp)
+        shape, strides = [number(rows.literal_value), number(WIDTH)], [number(4 * WIDTH), number(4)]
+        populate_array(array, builder.bitcast(memory, array.data.type), shape, strides, number(4), meminfo=None)
+        return array._getvalue()
+
+    return kind(rows), emit
+
+
+@intrinsic
+def row_totals(typing: Any, array: Any, index: Any) -> Any:
+    """The sums of sixteen rows, one in each lane, at a fraction of the cost of sixteen separate sums."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = [
+            builder.load(_address(context, builder, signature, values, FLOATS, row), align=4, typ=FLOATS)
+            for row in range(WIDTH)
+        ]
+        for bit in (1, 2, 4, 8):
+            kept = [lane + WIDTH * bool(lane & bit) for lane in range(WIDTH)]
+            crossed = [pick ^ bit for pick in kept]
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [builder.fadd(shuffle(builder, a, b, kept), shuffle(builder, a, b, crossed)) for a, b in pairs]
+        return rows[0]
+
+    return lanes(array, index), emit
+
+
+@intrinsic
+def claim(typing: Any, counter: Any, amount: Any) -> Any:
+    """Add to an int64 array's first element, atomically, and return what it held."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", context.make_array(counter)(context, builder, values[0]).data, values[1], "monotonic")
+
+    return types.int64(counter, types.int64), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, mask: Any) -> Any:
+    """The position of the lowest set bit of a non-zero integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, "llvm.cttz.i64", ir.IntType(64), values[0], ir.IntType(1)(1))
+
+    return types.uint64(types.int64), emit

@@ -1,0 +1,63 @@
+"""The one thread pool. Kernels release the GIL, so ordinary threads run them and no OpenMP runtime is needed."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tondo.machine import cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = cores()
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, THREADS - 1), thread_name_prefix="tondo")
+
+
+def _on_every_thread(work: Callable[..., None], *arguments: Any) -> None:
+    """The caller works too, and never waits for a helper that has not started, so calls may nest."""
+    helpers = [_helpers().submit(work, *arguments) for _ in range(THREADS - 1)]
+    try:
+        work(*arguments)
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+
+
+def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Run `kernel(tickets, *arguments)` on every thread. Each takes its next piece of work with `claim(tickets)`."""
+    _on_every_thread(kernel, np.zeros(1, np.int64), *arguments)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. After an error, no further item is begun."""
+    waiting: SimpleQueue[tuple[int, Item]] = SimpleQueue()
+    for entry in enumerate(items):
+        waiting.put(entry)
+    results: dict[int, Result] = {}
+    failed = False
+
+    def work() -> None:
+        nonlocal failed
+        while not failed:
+            try:
+                index, item = waiting.get_nowait()
+            except Empty:
+                return
+            try:
+                results[index] = function(item)
+            except BaseException:
+                failed = True
+                raise
+
+    _on_every_thread(work)
+    return [results[index] for index in range(len(results))]
