@@ -1,6 +1,11 @@
 """`models/NAME/model.json`: how a model was made, and from which photos."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from tondo.formats.files import read_json, reading, write_json
+
+RECORD_FILE = "model.json"
 
 
 @dataclass(frozen=True)
@@ -17,3 +22,14 @@ class ModelRecord:
     gaussians: int
     finished: bool
     curves: dict[str, list[float]]  # equal-length columns: step, seconds, psnr (of training photos), gaussians
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / RECORD_FILE, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelRecord":
+        """Keys that this version does not know are passed over."""
+        path = folder / RECORD_FILE
+        with reading(path, "Train this model again."):
+            stored = dict(read_json(path))
+            return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})

@@ -1,6 +1,39 @@
 """Lenses, by COLMAP's names and parameters. The first pixel's centre is (0.5, 0.5)."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.polynomial.polynomial import polyval
+
+from tondo.arrays import Floats
+from tondo.errors import TondoError
+
+# In the order of COLMAP's model ids. k multiplies and d divides the radius, p is tangential and s is a thin prism.
+PARAMETERS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "fx fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "fx fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 d1 d2 d3",
+    "FOV": "fx fy cx cy omega",
+    "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
+    "RADIAL_FISHEYE": "f cx cy k1 k2",
+    "THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 p1 p2 k3 k4 sx1 sy1",
+    "RAD_TAN_THIN_PRISM_FISHEYE": "fx fy cx cy k1 k2 k3 k4 k5 k6 p2 p1 sx1 sx2 sy1 sy2",
+    "SIMPLE_DIVISION": "f cx cy division",
+    "DIVISION": "fx fy cx cy division",
+    "SIMPLE_FISHEYE": "f cx cy",
+    "FISHEYE": "fx fy cx cy",
+    "EUCM": "fx fy cx cy alpha beta",
+    "EQUIRECTANGULAR": "w h",
+}
+_IN_PIXELS = ("f", "fx", "fy", "cx", "cy", "w", "h")
+# Beyond this field, a pinhole picture spends most of its pixels on stretched corners.
+_WIDEST_FIELD = math.radians(120)
 
 
 @dataclass(frozen=True)
@@ -9,3 +42,130 @@ class Lens:
     width: int
     height: int
     params: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if self.model not in PARAMETERS:
+            raise ValueError(f"{self.model} is not one of COLMAP's lens models")
+        if len(self.params) != (count := len(PARAMETERS[self.model].split())):
+            raise ValueError(f"a {self.model} lens has {count} parameters, not {len(self.params)}")
+        if not all(map(math.isfinite, self.params)) or min(self.width, self.height, *self.focal) <= 0:
+            raise ValueError("a lens needs finite parameters, and a positive size and focal length")
+
+    @staticmethod
+    def pinhole(width: int, height: int, fx: float, fy: float, cx: float, cy: float) -> "Lens":
+        return Lens("PINHOLE", int(width), int(height), (float(fx), float(fy), float(cx), float(cy)))
+
+    @property
+    def _named(self) -> dict[str, float]:
+        return dict(zip(PARAMETERS[self.model].split(), self.params, strict=True))
+
+    @property
+    def focal(self) -> tuple[float, float]:
+        """(fx, fy) in pixels. A panorama's are its pixels per radian."""
+        if self.model == "EQUIRECTANGULAR":
+            return self.params[0] / math.tau, self.params[1] / math.pi
+        return self.params[0], self._named.get("fy", self.params[0])
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """(cx, cy): the pixel that lies straight ahead."""
+        if self.model == "EQUIRECTANGULAR":
+            return self.params[0] / 2, self.params[1] / 2
+        return self._named["cx"], self._named["cy"]
+
+    @property
+    def distorted(self) -> bool:
+        """Whether it bends straight lines. A model whose coefficients are all zero may not."""
+        bends = any(value for name, value in self._named.items() if name not in (*_IN_PIXELS, "beta"))
+        return bends or "FISHEYE" in self.model or self.model == "EQUIRECTANGULAR"
+
+    def project(self, points: Floats) -> Floats:
+        """Pixels (N, 2) of `points` (N, 3) in the camera's frame.
+
+        NaN marks a point behind the lens, or so far off axis that the distortion would fold it back into the picture.
+        """
+        x, y, z = np.moveaxis(np.asarray(points, np.float64), -1, 0)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            if self.model == "EQUIRECTANGULAR":
+                u, v = np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))
+            else:
+                depth = np.where(z > 0, z, np.nan)
+                u, v = x / depth, y / depth
+                if self.distorted:
+                    u, v = _distort(self.model, self._named, u, v)
+        (fx, fy), (cx, cy) = self.focal, self.centre
+        return np.stack([fx * u + cx, fy * v + cy], axis=-1)
+
+    def resized(self, width: int, height: int) -> "Lens":
+        """The same view in a picture of another size. Unequal scaling takes a model with two focal lengths."""
+        across, down = width / self.width, height / self.height
+        model, named = self.model, self._named
+        if "f" in named and across != down:
+            model = _WITH_TWO_FOCALS[model]
+            named |= {"fx": named["f"], "fy": named["f"]}
+        scale = dict.fromkeys(("f", "fx", "cx", "w"), across) | dict.fromkeys(("fy", "cy", "h"), down)
+        params = tuple(named.get(name, 0.0) * scale.get(name, 1.0) for name in PARAMETERS[model].split())
+        return Lens(model, width, height, params)
+
+    def ideal(self) -> "Lens":
+        """The pinhole of the same size and the same detail at its centre. A very wide lens is cropped to 120°."""
+        if self.model == "EQUIRECTANGULAR":
+            raise TondoError("A 360° panorama does not fit in one pinhole picture. Cut it into ordinary views first.")
+        fx, fy = self.focal
+        spread = max(self.width / fx, self.height / fy) / (2 * math.tan(_WIDEST_FIELD / 2))
+        zoom = max(1.0, spread) if self.distorted else 1.0
+        return Lens.pinhole(self.width, self.height, fx * zoom, fy * zoom, *self.centre)
+
+
+_WITH_TWO_FOCALS = {
+    "SIMPLE_PINHOLE": "PINHOLE",
+    "SIMPLE_RADIAL": "OPENCV",
+    "RADIAL": "OPENCV",
+    "SIMPLE_RADIAL_FISHEYE": "OPENCV_FISHEYE",
+    "RADIAL_FISHEYE": "OPENCV_FISHEYE",
+    "SIMPLE_DIVISION": "DIVISION",
+    "SIMPLE_FISHEYE": "FISHEYE",
+}
+
+
+def _distort(model: str, named: dict[str, float], u: Floats, v: Floats) -> tuple[Floats, Floats]:
+    """From the plane one unit ahead of the camera to the sensor, in focal lengths."""
+    squared = u * u + v * v
+    if "division" in named:
+        scale = 2 / (1 + np.sqrt(1 - 4 * named["division"] * squared))
+    elif "omega" in named:
+        slope = 2 * math.tan(named["omega"] / 2)
+        scale = _arctan_ratio(slope * np.sqrt(squared)) * slope / named["omega"]
+    elif "alpha" in named:
+        divisor = named["alpha"] * np.sqrt(named["beta"] * squared + 1) + 1 - named["alpha"]
+        scale = 1 / np.where(divisor > 0, divisor, np.nan)
+    else:
+        if "FISHEYE" in model:
+            scale = _arctan_ratio(np.sqrt(squared))
+            u, v, squared = u * scale, v * scale, squared * scale * scale
+        scale = _radial_scale(named, squared)
+        # Only this model decentres the point after bending it.
+        du, dv = _decentring(named, *((u * scale, v * scale) if model.startswith("RAD_TAN") else (u, v)))
+        return u * scale + du, v * scale + dv
+    return u * scale, v * scale
+
+
+def _arctan_ratio(radius: Floats) -> Floats:
+    return np.where(radius == 0, 1.0, np.arctan(radius) / radius)
+
+
+def _radial_scale(named: dict[str, float], squared: Floats) -> Floats:
+    """The ratio of two polynomials in the squared radius, up to where the bent radius stops growing."""
+    above, below = (Polynomial([1, *(named.get(f"{kind}{i}", 0) for i in range(1, 7))]).trim() for kind in "kd")
+    growth = above * below + Polynomial([0, 2]) * (above.deriv() * below - above * below.deriv())
+    roots = np.concatenate([growth.trim().roots(), below.roots()])
+    turning_point = roots.real[(roots.imag == 0) & (roots.real > 0)].min(initial=np.inf)
+    return np.where(squared < turning_point, polyval(squared, above.coef) / polyval(squared, below.coef), np.nan)
+
+
+def _decentring(named: dict[str, float], u: Floats, v: Floats) -> tuple[Floats | float, Floats | float]:
+    p1, p2, sx1, sx2, sy1, sy2 = terms = [named.get(name, 0.0) for name in ("p1", "p2", "sx1", "sx2", "sy1", "sy2")]
+    if not any(terms):
+        return 0.0, 0.0
+    squared, shared = u * u + v * v, 2 * (p2 * u + p1 * v)
+    return u * shared + squared * (p2 + sx1 + sx2 * squared), v * shared + squared * (p1 + sy1 + sy2 * squared)

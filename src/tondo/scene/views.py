@@ -1,12 +1,17 @@
 """Photos with their cameras, and the points that tie them together."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+
+import numpy as np
 
 from tondo.arrays import Floats, Ints
 from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
+
+Part = Literal["train", "val", "test"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,8 @@ class View:
     photo: Path
     mask: Path | None = None  # black means "ignore this pixel"
     silhouette: Path | None = None  # black means "nothing is here"
+    depth_range: tuple[float, float] | None = None  # nearest and farthest depth, where a data set states them
+    part: Part | None = None  # where a data set's own split puts it
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +34,10 @@ class Sightings:
     point: Ints
     view: Ints
     pixel: Floats
+
+    @staticmethod
+    def none() -> "Sightings":
+        return Sightings(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +49,42 @@ class Scene:
     sightings: Sightings
     origin: Floats
     units: Literal["m"] | None = None
+    left_out: tuple[str, ...] = ()  # names that have a photo but no view, or a camera but no photo
+
+    @staticmethod
+    def of(views: Iterable[View], cloud: Cloud | None = None) -> "Scene":
+        """A scene about the world's own origin, with no record of which photo saw which point."""
+        cloud = cloud or Cloud(np.zeros((0, 3)), np.zeros((0, 3), np.uint8))
+        return Scene(_in_name_order(views), cloud, Sightings.none(), np.zeros(3))
+
+    @property
+    def positions(self) -> Floats:
+        """Where the cameras are, (N, 3)."""
+        return np.array([view.camera.position for view in self.views]).reshape(-1, 3)
+
+    def subset(self, views: Iterable[View]) -> "Scene":
+        """These views, and the points that at least two of them saw, so that other photos leak nothing.
+
+        Points that no photo is known to have seen, as in a cloud from a scanner, are kept.
+        """
+        chosen = _in_name_order(views)
+        index = {view.name: number for number, view in enumerate(chosen)}
+        seer = np.array([index.get(view.name, -1) for view in self.views], np.intp)[self.sightings.view]
+        point, ours = self.sightings.point, seer >= 0
+        # One photo can see a point twice, so compare who saw it instead of counting sightings.
+        first, last = np.full(len(self.cloud), len(chosen)), np.full(len(self.cloud), -1)
+        np.minimum.at(first, point[ours], seer[ours])
+        np.maximum.at(last, point[ours], seer[ours])
+        kept = (first < last) | (np.bincount(point, minlength=len(self.cloud)) == 0)
+        rows = ours & kept[point]
+        return replace(
+            self,
+            views=chosen,
+            cloud=Cloud(self.cloud.points[kept], self.cloud.colours[kept]),
+            sightings=Sightings((np.cumsum(kept) - 1)[point[rows]], seer[rows], self.sightings.pixel[rows]),
+            left_out=(*self.left_out, *(view.name for view in self.views if view.name not in index)),
+        )
+
+
+def _in_name_order(views: Iterable[View]) -> tuple[View, ...]:
+    return tuple(sorted(views, key=lambda view: view.name))

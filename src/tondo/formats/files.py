@@ -1,0 +1,147 @@
+"""Files and folders that appear whole or not at all, and failures that name the file."""
+
+import errno
+import json
+import os
+import platform
+import shutil
+import struct
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tondo.errors import TondoError
+
+_PARTIAL = ".partial-"
+_NEXT = ".next-"
+_THIS_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path with the same extension, which replaces `path` once the block has written it."""
+    with _temporary_beside(path) as temporary:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())  # a power cut must not leave the new name on empty blocks
+        temporary.replace(path)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty temporary folder, which replaces `path` once the block has filled it.
+
+    No system call swaps folders everywhere, so the finished one first takes a name that `finish_swaps` looks for.
+    """
+    finish_swaps(path.parent)
+    ready = path.with_name(_NEXT + path.name)
+    with _temporary_beside(path) as temporary, _temporary_beside(path) as discarded:
+        temporary.mkdir()
+        yield temporary
+        discarded.mkdir()
+        with suppress(FileNotFoundError):
+            ready.rename(discarded / "unused")
+        temporary.rename(ready)
+        with suppress(FileNotFoundError):
+            path.rename(discarded / "old")
+        with suppress(FileNotFoundError):  # a reader may have finished the swap for us
+            ready.rename(path)
+
+
+def finish_swaps(folder: Path) -> None:
+    """Put in place any subfolder whose writer was killed between removing the old one and naming the new."""
+    with suppress(OSError):
+        for ready in folder.glob(f"{_NEXT}*"):
+            if not (path := ready.with_name(ready.name.removeprefix(_NEXT))).exists():
+                ready.rename(path)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give `target` the content of `source`. A hard link takes no space, and outlives a moved or deleted source."""
+    with _temporary_beside(target) as temporary:
+        try:
+            temporary.hardlink_to(source.resolve())
+        except OSError:  # another drive, or one without links
+            shutil.copyfile(source, temporary)
+        temporary.replace(target)
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write plain data, NumPy values and paths. JSON has no NaN or infinity, so those become null."""
+    loose = json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else os.fspath(item))
+    strict = json.loads(loose, parse_constant=lambda _: None)
+    with whole_file(path) as temporary:
+        temporary.write_bytes(json.dumps(strict, indent=2).encode() + b"\n")
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "Correct it, or restore it from a copy."):
+        return json.loads(path.read_bytes())
+
+
+@contextmanager
+def reading(path: Path, remedy: str) -> Iterator[None]:
+    """Turn a failure to open or to parse `path` into a message. Parsers raise ValueError with the cause."""
+    try:
+        yield
+    except OSError as error:
+        raise TondoError(f"Cannot read {path}: {error.strerror or error}. {remedy}") from error
+    except (struct.error, EOFError) as error:
+        raise TondoError(f"Cannot read {path}: it is cut short. {remedy}") from error
+    except KeyError as error:
+        raise TondoError(f"Cannot read {path}: it lacks {error}. {remedy}") from error
+    except (ValueError, TypeError, OverflowError) as error:
+        raise TondoError(f"Cannot read {path}: {str(error).rstrip('.')}. {remedy}") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into a message."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = "the disk is full. Free some space and run the same command again; finished work is kept"
+        elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            advice = "it is read-only or in use. Allow writing there, or work in another folder"
+        else:
+            advice = f"{error.strerror or error}. Check the path and the disk's free space, then run the command again"
+        raise TondoError(f"Cannot write {path}: {advice}.") from error
+
+
+@contextmanager
+def _temporary_beside(path: Path) -> Iterator[Path]:
+    """An unused hidden name on the same drive, which says who is writing it."""
+    temporary = path.with_name(f"{_PARTIAL}{_THIS_MACHINE}-{os.getpid()}-{os.urandom(4).hex()}{path.suffix}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent)
+        try:
+            yield temporary
+        finally:
+            _remove(temporary)
+
+
+@cache  # once for each folder, or filling one with photos would take quadratic time
+def _remove_abandoned(folder: Path) -> None:
+    for temporary in folder.glob(f"{_PARTIAL}*-*-*"):
+        import psutil
+
+        machine, process, *_ = temporary.name.removeprefix(_PARTIAL).split("-")
+        with suppress(OSError, ValueError):
+            dead = machine == _THIS_MACHINE and not psutil.pid_exists(int(process))
+            if dead or time.time() - temporary.lstat().st_ctime > _ABANDONED_AFTER_SECONDS:
+                _remove(temporary)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

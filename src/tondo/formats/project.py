@@ -1,0 +1,183 @@
+"""The project folder: a COLMAP data set, with `project.json` and the models made from it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from tondo.errors import TondoError
+from tondo.formats.datasets import is_dataset, read_dataset
+from tondo.formats.files import finish_swaps, read_json, write_json, writing
+from tondo.formats.model_record import RECORD_FILE
+from tondo.progress import Progress, silent
+from tondo.scene.views import Scene
+
+FORMAT_VERSION = 1
+_PORTABLE_NAME = re.compile(r"\w([\w.+=, -]{0,98}[\w+-])?")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_CLUTTER = re.compile(r"\.DS_Store|\.locks|\.partial-.*|\.git.*|\._.*|Thumbs\.db|desktop\.ini|lost\+found|.*\.log")
+
+
+@dataclass(frozen=True)
+class Project:
+    """Get one from `open` or `create`. It holds no state but its path, so any number of processes may share it."""
+
+    root: Path
+    cameras_file: Path | None = None  # when the user named one of several transforms files
+
+    @classmethod
+    def open(cls, path: Path | str) -> "Project":
+        """A project, or another tool's data set, which is used in place."""
+        path = Path(path).absolute()
+        if not path.exists():
+            raise TondoError(f"{path} does not exist. Check the path, or make a project with `tondo align`.")
+        project = cls(path) if path.is_dir() else cls(path.parent, None if path.name == "project.json" else path)
+        if not is_dataset(path) and (project.cameras_file or not project._file.exists()):
+            raise TondoError(
+                f"{path} is not a project: it has no sparse/0, transforms.json or poses_bounds.npy. "
+                "For photos or a video, run `tondo align INPUT -o PROJECT` first."
+            )
+        project._settings()
+        return project
+
+    @classmethod
+    def create(cls, path: Path | str) -> "Project":
+        """A project whose photos and cameras we may replace: a new one, or one that an earlier call made."""
+        project = cls(Path(path).absolute())
+        root = project.root
+        with writing(root):
+            if root.is_file():
+                raise TondoError(f"{root} is a file. Give -o a new or empty folder.")
+            root.mkdir(parents=True, exist_ok=True)
+            others = sorted(entry.name for entry in root.iterdir() if not _CLUTTER.fullmatch(entry.name))
+        if not project._settings()["imported"]:
+            return project
+        if is_dataset(root):
+            raise TondoError(
+                f"{root} holds cameras from another tool, which this would replace. "
+                "Give -o a new folder, or use them as they are with `tondo train`."
+            )
+        if others:
+            raise TondoError(f"{root} already holds other files, such as {others[0]}. Give -o a new or empty folder.")
+        with project._changing() as settings:
+            settings["imported"] = False
+        return project
+
+    @property
+    def images(self) -> Path:
+        return self.root / "images"
+
+    @property
+    def masks(self) -> Path:
+        return self.root / "masks"
+
+    @property
+    def silhouettes(self) -> Path:
+        return self.root / "silhouettes"
+
+    @property
+    def sparse(self) -> Path:
+        return self.root / "sparse" / "0"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    def scene(self, progress: Progress = silent) -> Scene:
+        """The cameras and points, with each photo's mask and silhouette."""
+        settings = self._settings()
+        # Alignment has already said which photos it left out, and why.
+        scene = read_dataset(self.cameras_file or self.root, progress, name_unplaced="align" not in settings["steps"])
+        if scene.origin.tolist() != settings["origin"]:
+            with suppress(TondoError), self._changing() as changed:  # a read-only data set still opens
+                changed["origin"] = scene.origin
+        return replace(scene, units=settings["units"])
+
+    def model(self, name: str) -> Path:
+        """The folder of the model `name`, which need not exist yet."""
+        folder = self.root / "models" / _checked(name)
+        finish_swaps(folder.parent)
+        finish_swaps(folder)
+        return folder
+
+    def models(self) -> list[str]:
+        """The names of the models that have a record, finished or not."""
+        finish_swaps(self.root / "models")
+        names = (record.parent.name for record in self.root.glob(f"models/*/{RECORD_FILE}"))
+        return sorted(filter(_PORTABLE_NAME.fullmatch, names))
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Hold one model or step. The system releases the lock when its process ends, however it ends."""
+        busy = f"Another tondo is working on {name} in {self.root}. Wait for it to finish, or stop it."
+        with self._holding(_checked(name), seconds=0, busy=busy):
+            yield
+
+    def record(self, step: str, values: Mapping[str, object]) -> None:
+        """Store what `step` ran with and found, in place of its last record."""
+        with self._changing() as settings:
+            settings["steps"][step] = dict(values)
+
+    def recorded(self, step: str) -> dict[str, Any] | None:
+        steps: dict[str, dict[str, Any]] = self._settings()["steps"]
+        return steps.get(step)
+
+    def set_units(self, units: Literal["m"] | None) -> None:
+        with self._changing() as settings:
+            settings["units"] = units
+
+    @property
+    def _file(self) -> Path:
+        return self.root / "project.json"
+
+    def _settings(self) -> dict[str, Any]:
+        """`imported` marks photos and cameras that are somebody else's."""
+        blank = {"format_version": FORMAT_VERSION, "imported": True, "units": None, "origin": [0.0] * 3, "steps": {}}
+        if not self._file.exists():
+            return blank
+        stored = read_json(self._file)
+        if not isinstance(stored, dict) or not isinstance(stored.get("format_version"), int):
+            raise TondoError(f"{self._file} was not written by tondo. Move it away, or use another folder.")
+        if stored["format_version"] > FORMAT_VERSION:
+            raise TondoError(
+                f"{self._file} has format {stored['format_version']}, from a newer tondo; this one reads "
+                f"format {FORMAT_VERSION}. Run `pip install --upgrade tondo`."
+            )
+        settings = blank | stored
+        if settings["units"] not in ("m", None) or not isinstance(settings["steps"], dict):
+            raise TondoError(f'{self._file} is damaged: "units" must be "m" or null, and "steps" an object.')
+        return settings
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[str, Any]]:
+        busy = f"Another tondo has held {self._file} for a minute. Let it go on, or stop it."
+        with self._holding(".project", seconds=60, busy=busy):
+            settings = self._settings()
+            yield settings
+            write_json(self._file, settings)
+
+    @contextmanager
+    def _holding(self, name: str, seconds: float, busy: str) -> Iterator[None]:
+        path = self.root / ".locks" / f"{name}.lock"  # not in cache/, which may be deleted at any time
+        with ExitStack() as held:
+            with writing(self.root):
+                path.parent.mkdir(exist_ok=True)
+                try:
+                    held.enter_context(FileLock(path, timeout=seconds))
+                except Timeout:
+                    raise TondoError(busy) from None
+            yield
+
+
+def _checked(name: str) -> str:
+    if not _PORTABLE_NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
+        raise TondoError(f"{name!r} cannot be a model's name. Use up to 100 letters, digits, dashes and underscores.")
+    return name
