@@ -1,9 +1,25 @@
 """Photos made ready to learn from: reduced, and with the lens's distortion removed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
 
-from tondo.arrays import Bytes
+import cv2
+import numpy as np
+
+from tondo.arrays import Bytes, Floats
+from tondo.errors import TondoError
 from tondo.geometry.camera import Camera
+from tondo.geometry.lens import Lens
+from tondo.scene.masks import read_overlay
+from tondo.scene.orientation import same_shape, turn_upright
+from tondo.scene.photos import PhotoInfo, decode_photo, resample
+from tondo.scene.views import View
+
+_TIDY_FACTORS = (1, 1.5, 2, 3, 4, 5, 6, 8)
+_MAP_CELLS = 256  # distortion is smooth, so it is worked out at about this many places across and interpolated
+_NOWHERE = -1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,3 +30,110 @@ class Picture:
     colour: Bytes  # (H, W, 3) sRGB, already multiplied by alpha: as it looks over black
     alpha: Bytes | None = None  # (H, W); 0 where nothing is there
     known: Bytes | None = None  # (H, W); 0 where the pixel must be ignored, otherwise 255
+
+    @property
+    def nbytes(self) -> int:
+        return sum(layer.nbytes for layer in (self.colour, self.alpha, self.known) if layer is not None)
+
+
+def choose_downscale(views: Sequence[View], longest_side: int) -> float:
+    """The least tidy factor that brings the photos within `longest_side`. The largest tenth may stay larger."""
+    sides = sorted(max(view.camera.lens.width, view.camera.lens.height) for view in views)
+    needed = sides[-1 - len(sides) // 10] / longest_side
+    return float(next((factor for factor in _TIDY_FACTORS if factor >= needed), 2 * ceil(needed / 2)))
+
+
+def load_picture(view: View, downscale: float = 1) -> Picture:
+    """The view's photo at its lens's size divided by `downscale`. Safe to call from several threads."""
+    full = view.camera.lens
+    size = max(1, round(full.width / downscale)), max(1, round(full.height / downscale))
+    lens = full if size == (full.width, full.height) else full.resized(*size)
+    ideal = lens.ideal()
+    pixels, photo = decode_photo(view.photo, max(size))
+    upright = _lens_is_upright(view, photo)
+    pixels = turn_upright(pixels, photo.orientation if upright else 1)
+
+    colour, alpha, known = pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None, None
+    if view.silhouette:
+        outline = resample(read_overlay(view.silhouette, photo, upright=upright, soft=True), pixels.shape[1::-1])
+        alpha = outline if alpha is None else np.minimum(alpha, outline)
+    if alpha is not None:  # before any averaging, or hidden colours would bleed into the edge
+        colour = np.asarray(cv2.multiply(np.ascontiguousarray(colour), np.dstack([alpha] * 3), scale=1 / 255), np.uint8)
+        alpha = resample(np.ascontiguousarray(alpha), size)
+    if view.mask:
+        known = resample(read_overlay(view.mask, photo, upright=upright, soft=False), size)
+    colour = resample(colour, size)
+    if lens.distorted:
+        colour, alpha, known = _undistort(lens, colour, alpha, known)
+    return _picture(Camera(ideal, view.camera.camera_from_world), colour, alpha, known)
+
+
+def reduce_picture(picture: Picture, factor: int) -> Picture:
+    """Average blocks of `factor` × `factor` pixels, leaving out any part block at the right and the bottom."""
+    lens = picture.camera.lens
+    factor = min(factor, lens.width, lens.height)
+    if factor == 1:
+        return picture
+    width, height = lens.width // factor, lens.height // factor
+
+    def reduce(layer: Bytes) -> Bytes:
+        return resample(layer[: height * factor, : width * factor], (width, height))
+
+    reduced = Lens.pinhole(width, height, *(value / factor for value in (*lens.focal, *lens.centre)))
+    alpha, known = (None if layer is None else reduce(layer) for layer in (picture.alpha, picture.known))
+    return _picture(Camera(reduced, picture.camera.camera_from_world), reduce(picture.colour), alpha, known)
+
+
+def _picture(camera: Camera, colour: Bytes, alpha: Bytes | None, known: Bytes | None) -> Picture:
+    """A pixel that is partly unknown is unknown, and layers that say nothing are dropped."""
+    if known is not None:
+        known = (known == 255) * np.uint8(255)
+    alpha, known = (None if layer is None or layer.min() == 255 else layer for layer in (alpha, known))
+    return Picture(camera, np.require(colour, requirements=("C", "W")), alpha, known)
+
+
+def _lens_is_upright(view: View, photo: PhotoInfo) -> bool:
+    """COLMAP's lenses are in the stored grid, whatever the tag says. Only another shape shows otherwise."""
+    size = view.camera.lens.width, view.camera.lens.height
+    if same_shape(size, photo.stored_size):
+        return False
+    if same_shape(size, photo.size):
+        return True
+    raise TondoError(
+        f"{view.photo} is {photo.size[0]}×{photo.size[1]}, but its camera is {size[0]}×{size[1]}. "
+        "If it was cropped or turned after alignment, restore it or align again."
+    )
+
+
+def _undistort(
+    lens: Lens, colour: Bytes, alpha: Bytes | None, known: Bytes | None
+) -> tuple[Bytes, Bytes | None, Bytes]:
+    coarse, step = _coarse_map(lens)
+    fine = cv2.resize(coarse, None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
+    source = fine[step : step + lens.height, step : step + lens.width]
+
+    def warp(layer: Bytes, method: int) -> Bytes:
+        warped = cv2.remap(layer, source, None, method, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(warped, np.uint8)
+
+    inside = np.asarray(cv2.inRange(source, np.full(2, -0.5), np.array([lens.width, lens.height]) - 0.5), np.uint8)
+    known = inside if known is None else inside & warp(known, cv2.INTER_LINEAR)
+    if alpha is None:
+        return warp(colour, cv2.INTER_CUBIC), None, known
+    alpha = warp(alpha, cv2.INTER_CUBIC)
+    return np.minimum(warp(colour, cv2.INTER_CUBIC), alpha[..., None]), alpha, known  # cubics overshoot
+
+
+@lru_cache(maxsize=64)
+def _coarse_map(lens: Lens) -> tuple[Floats, int]:
+    """Where the ideal lens's pixels lie in the photo, in OpenCV's coordinates: one value a cell, one cell to spare."""
+    ideal, step = lens.ideal(), ceil(max(lens.width, lens.height) / _MAP_CELLS)
+    centres = ((np.arange(-1, ceil(side / step) + 1) + 0.5) * step for side in (lens.width, lens.height))
+    slopes = (np.stack(np.meshgrid(*centres), -1) - ideal.centre) / ideal.focal
+    rays = np.dstack([slopes, np.ones(slopes.shape[:2])])
+    source = lens.project(rays.reshape(-1, 3)).reshape(slopes.shape) - 0.5
+    # Beyond the field that it was fitted to, a polynomial turns round and lands inside the photo again.
+    down, across = np.gradient(source, axis=(0, 1))
+    area = across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]
+    source[~((area > 0) & (across[..., 0] + down[..., 1] > 0))] = _NOWHERE
+    return source.astype(np.float32), step
