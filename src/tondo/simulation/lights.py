@@ -1,0 +1,71 @@
+"""Soft, distant lamps, and the light that they leave on a surface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tondo.arrays import Floats
+from tondo.kernels.pool import parallel_map
+from tondo.simulation.mesh import Mesh, unit
+from tondo.simulation.rays import RayCaster
+
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+
+@dataclass(frozen=True)
+class Light:
+    """A round lamp. Angles are in degrees, and `colour` is the linear light that it gives a white card facing it."""
+
+    azimuth: float
+    elevation: float
+    radius: float
+    colour: tuple[float, float, float]
+    samples: int
+
+    @property
+    def direction(self) -> Floats:
+        return bearing(self.azimuth, self.elevation)
+
+    def spread(self) -> Floats:
+        """Directions (samples, 3) that cover the lamp evenly."""
+        step = np.arange(self.samples)[:, None]
+        cosine = 1 - (step + 0.5) / self.samples * (1 - np.cos(np.radians(self.radius)))
+        side = bearing(self.azimuth + 90, 0)
+        outward = np.cos(step * _GOLDEN_ANGLE) * side + np.sin(step * _GOLDEN_ANGLE) * np.cross(self.direction, side)
+        return unit(cosine * self.direction + np.sqrt(1 - cosine**2) * outward)
+
+
+STUDIO_LIGHTS = (
+    Light(-128, 36, 15, (1.02, 0.94, 0.82), 16),  # key
+    Light(-10, 20, 22, (0.14, 0.16, 0.20), 6),  # fill
+    Light(85, 28, 16, (0.52, 0.52, 0.54), 10),  # back
+    Light(0, 90, 115, (0.22, 0.22, 0.22), 28),  # the room
+)
+
+
+def bearing(azimuth: float, elevation: float) -> Floats:
+    """The unit vector `azimuth` degrees anticlockwise from x, and `elevation` degrees above the horizon."""
+    around, above = np.radians(azimuth), np.radians(elevation)
+    return np.array([np.cos(around) * np.cos(above), np.sin(around) * np.cos(above), np.sin(above)])
+
+
+def illuminate(mesh: Mesh, caster: RayCaster, lights: Sequence[Light]) -> tuple[Floats, Floats]:
+    """The linear light (N, 3) that falls on each vertex, and the share (N, lights) of each lamp that it sees.
+
+    Neither depends on the viewpoint, so shadows are traced once for a whole capture."""
+    lifted = mesh.vertices + mesh.normals * 1e-3 * np.ptp(mesh.vertices, axis=0).max()
+
+    def incidence(direction: Floats) -> Floats:
+        cosine = np.maximum(mesh.normals @ direction, 0)
+        facing = np.flatnonzero(cosine)
+        cosine[facing] *= caster.cast(lifted[facing], direction).face < 0
+        return cosine
+
+    falling, seen = np.zeros((len(lifted), 3)), []
+    for light in lights:
+        spread = light.spread()
+        cosines = np.array(parallel_map(incidence, list(spread)))
+        falling += np.outer(cosines.sum(axis=0) / np.maximum(spread @ light.direction, 0).sum(), light.colour)
+        seen.append((cosines > 0).mean(axis=0))
+    return falling, np.stack(seen, axis=1)

@@ -1,0 +1,74 @@
+"""Triangle meshes, and the ways a workshop makes them: on a lathe, or by bending a rod."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tondo.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """`vertices` (N, 3), `faces` (F, 3), anticlockwise from outside, and unit `normals` (N, 3).
+    `uv` (N, 2) places each vertex on a texture, from its top left corner (0, 0) to its bottom right (1, 1)."""
+
+    vertices: Floats
+    faces: Ints
+    normals: Floats
+    uv: Floats
+
+
+def unit(vectors: Floats) -> Floats:
+    lengths: Floats = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.maximum(lengths, 1e-30)
+
+
+def join(meshes: Sequence[Mesh]) -> Mesh:
+    starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]])
+    return Mesh(
+        np.concatenate([mesh.vertices for mesh in meshes]),
+        np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=True)]),
+        np.concatenate([mesh.normals for mesh in meshes]),
+        np.concatenate([mesh.uv for mesh in meshes]),
+    )
+
+
+def loft(rings: Floats, uv: Floats) -> Mesh:
+    """The skin over `rings` (R, C, 3), which rise and turn anticlockwise. Each ends on its own first point."""
+    index = np.arange(rings.shape[0] * rings.shape[1]).reshape(rings.shape[:2])
+    corners = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    faces = np.stack([corners[corner] for corner in (0, 1, 2, 0, 2, 3)], axis=-1).reshape(-1, 3)
+    around = np.gradient(np.concatenate([rings[:, -2:-1], rings, rings[:, 1:2]], axis=1), axis=1)[:, 1:-1]
+    normals = unit(np.cross(around, np.gradient(rings, axis=0)))
+    return Mesh(rings.reshape(-1, 3), faces, normals.reshape(-1, 3), uv.reshape(-1, 2))
+
+
+def arc_length(line: Floats) -> Floats:
+    """The distance along `line` (N, D) to each of its points."""
+    return np.concatenate([[0], np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()])
+
+
+def curve(corners: Sequence[Sequence[float]], count: int) -> Floats:
+    """`count` evenly spaced points on a smooth line between the first and last of `corners`, drawn towards the rest."""
+    line = np.array(corners, float)
+    for _ in range(4):  # Chaikin's corner cutting
+        cuts = np.stack([0.75 * line[:-1] + 0.25 * line[1:], 0.25 * line[:-1] + 0.75 * line[1:]], axis=1)
+        line = np.concatenate([line[:1], *cuts, line[-1:]])
+    along = arc_length(line)
+    return np.stack([np.interp(np.linspace(0, along[-1], count), along, axis) for axis in line.T], axis=1)
+
+
+def turn(radii: Floats, heights: Floats) -> Floats:
+    """Rings (R, C, 3) about the z axis, from `radii` (R, C) at even angles and `heights` (R,)."""
+    angles = np.linspace(0, 2 * np.pi, radii.shape[1])
+    return np.stack(np.broadcast_arrays(radii * np.cos(angles), radii * np.sin(angles), heights[:, None]), axis=-1)
+
+
+def bend(path: Floats, radii: Floats) -> Floats:
+    """Rings (R, C, 3) of `radii` (R, C) about a `path` (R, 3) that lies in the plane y = 0."""
+    across = np.array([0.0, 1.0, 0.0])
+    outward = unit(np.cross(across, np.gradient(path, axis=0)))
+    section = turn(radii, np.zeros(len(path)))
+    rings: Floats = path[:, None] + section[..., :1] * outward[:, None] + section[..., 1:2] * across
+    return rings
