@@ -106,4 +106,5 @@ def write_colmap(scene: Scene, folder: Path) -> None:
 def _reprojection_errors(camera: Camera, points: Floats, pixels: Floats) -> Floats:
     """In pixels. A point that the lens cannot see misses by the picture's width."""
     local = points @ camera.camera_from_world[:3, :3].T + camera.camera_from_world[:3, 3]
-    return np.nan_to_num(np.linalg.norm(camera.lens.project(local) - pixels, axis=1), nan=camera.lens.width)
+    misses: Floats = np.linalg.norm(camera.lens.project(local) - pixels, axis=1)
+    return np.nan_to_num(misses, nan=camera.lens.width)

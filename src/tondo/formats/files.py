@@ -43,12 +43,14 @@ def whole_folder(path: Path) -> Iterator[Path]:
     with _temporary_beside(path) as temporary, _temporary_beside(path) as discarded:
         temporary.mkdir()
         yield temporary
+        if not path.exists():
+            temporary.rename(path)
+            return
         discarded.mkdir()
         with suppress(FileNotFoundError):
             ready.rename(discarded / "unused")
         temporary.rename(ready)
-        with suppress(FileNotFoundError):
-            path.rename(discarded / "old")
+        path.rename(discarded / "old")
         with suppress(FileNotFoundError):  # a reader may have finished the swap for us
             ready.rename(path)
 

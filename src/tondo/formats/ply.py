@@ -47,7 +47,7 @@ class _Element:
     def dtype(self, byte_order: str) -> np.dtype[np.void]:
         if any(len(words) != 2 for words in self.properties):
             raise ValueError(f"its {self.name} element holds lists")
-        return np.dtype([(name, np.dtype(_TYPES.get(t, t)).newbyteorder(byte_order)) for t, name in self.properties])
+        return np.dtype([(name, byte_order + np.dtype(_TYPES.get(t, t)).str[1:]) for t, name in self.properties])
 
 
 def read_vertices(path: Path) -> Vertices:

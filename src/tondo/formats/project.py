@@ -140,7 +140,13 @@ class Project:
 
     def _settings(self) -> dict[str, Any]:
         """`imported` marks photos and cameras that are somebody else's."""
-        blank = {"format_version": FORMAT_VERSION, "imported": True, "units": None, "origin": [0.0] * 3, "steps": {}}
+        blank: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "imported": True,
+            "units": None,
+            "origin": [0.0] * 3,
+            "steps": {},
+        }
         if not self._file.exists():
             return blank
         stored = read_json(self._file)

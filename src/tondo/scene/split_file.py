@@ -13,6 +13,7 @@ from tondo.scene.views import Scene, View
 
 _TRAIN_KEYS = ("train", "train_filenames", "trained_on")
 _TEST_KEYS = ("test", "test_filenames", "held_out", "val", "val_filenames")
+_REMEDY = 'List the held-out photos one to a line, or write {"train": [...], "test": [...]}.'
 _PADDING = " \t\"'“”,;"
 _BETWEEN_NAMES = re.compile(r"[,;\t]|(?<=\.\w{3}) +|(?<=\.\w{4}) +")
 
@@ -21,6 +22,8 @@ def read_split(path: Path, scene: Scene) -> tuple[list[View], list[View]]:
     """The training and held-out views. If only one side is listed, the other is all the rest."""
     names = _Names(path, [*(view.name for view in scene.views), *scene.left_out])
     train, test = (None if lines is None else names.resolve(lines) for lines in _read_lists(path))
+    if not train and not test:
+        raise TondoError(f"{path} names no photos. {_REMEDY}")
     if train and test and (both := train & test):
         raise TondoError(f"{path} lists {min(both)} for both training and testing. Keep it in one list.")
     everything = {view.name for view in scene.views}
@@ -42,8 +45,8 @@ def _read_lists(path: Path) -> tuple[list[str] | None, list[str] | None]:
     lists = {key.lower(): value for key, value in lists.items()}
     train, test = (next((lists[key] for key in keys if key in lists), None) for keys in (_TRAIN_KEYS, _TEST_KEYS))
     given = [side for side in (train, test) if side is not None]
-    if not any(given) or not all(isinstance(side, list) and all(isinstance(n, str) for n in side) for side in given):
-        raise TondoError(f'{path} names no photos. List the held-out ones, or write {{"train": [...], "test": [...]}}.')
+    if not all(isinstance(side, list) and all(isinstance(n, str) for n in side) for side in given):
+        raise TondoError(f"{path} names no photos: it holds something other than lists of names. {_REMEDY}")
     return train, test
 
 
@@ -67,18 +70,16 @@ class _Names:
         if line in self.names:
             return [line]
         # A name may hold a comma, a space or a #, so the whole line has the first chance.
-        if line.count(".") <= 1 and (name := self._find(line)):
+        if (name := self._find(line)) and len(_pieces(name)) >= len(_pieces(line)):
             return [name]
-        pieces = [piece for piece in _BETWEEN_NAMES.split(re.sub(r"(^|\s)#.*", "", line)) if piece.strip(_PADDING)]
-        found = [name for piece in pieces if (name := self._find(piece))]
-        if len(found) == len(pieces):
-            return found
-        if name := self._find(line):
-            return [name]
-        unknown = next(piece for piece in pieces if not self._find(piece)).strip(_PADDING)
-        near = get_close_matches(unknown, self.names, n=1)
+        return [self._require(piece) for piece in _pieces(line)]
+
+    def _require(self, typed: str) -> str:
+        if name := self._find(typed):
+            return name
+        near = get_close_matches(typed, self.names, n=1)
         remedy = f"Did you mean {near[0]}?" if near else "Give its path below images/, or start the line with #."
-        raise TondoError(f"{self.file} names {unknown!r}, which is not a photo of this project. {remedy}")
+        raise TondoError(f"{self.file} names {typed!r}, which is not a photo of this project. {remedy}")
 
     def _find(self, typed: str) -> str | None:
         if typed.startswith("#"):
@@ -91,6 +92,11 @@ class _Names:
             first, second, *_ = sorted(matches)
             raise TondoError(f"{self.file} names {typed!r}, which could be {first} or {second}. Give its whole name.")
         return next(iter(matches), None)
+
+
+def _pieces(line: str) -> list[str]:
+    pieces = (piece.strip(_PADDING) for piece in _BETWEEN_NAMES.split(re.sub(r"(^|\s)#.*", "", line)))
+    return list(filter(None, pieces))
 
 
 def _folded(name: str) -> str:
