@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from tondo.arrays import Bytes
-from tondo.errors import TondoError
 from tondo.scene.orientation import same_shape, turn_back, turn_upright
-from tondo.scene.photos import PhotoInfo, decode_photo
+from tondo.scene.photos import PhotoInfo, UnreadablePhoto, decode_photo
 
 
 def read_overlay(path: Path, photo: PhotoInfo, *, upright: bool, soft: bool) -> Bytes:
@@ -23,7 +22,5 @@ def read_overlay(path: Path, photo: PhotoInfo, *, upright: bool, soft: bool) -> 
         return turn_upright(grey, photo.orientation if upright else 1)
     if same_shape(info.size, photo.size):
         return turn_back(turn_upright(grey, info.orientation), 1 if upright else photo.orientation)
-    raise TondoError(
-        f"{path} is {info.size[0]}×{info.size[1]}, but its photo is {photo.size[0]}×{photo.size[1]}. "
-        "Make it again in the photo's shape, or remove it."
-    )
+    width, height = photo.size
+    raise UnreadablePhoto(path, f"it is {info.size[0]}×{info.size[1]}, not the shape of its {width}×{height} photo")

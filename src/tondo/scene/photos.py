@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -37,7 +38,7 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 class UnreadablePhoto(TondoError):
     def __init__(self, path: Path, why: str) -> None:
         super().__init__(f"Cannot read {path}: {why}. Replace it with a good copy, or remove it.")
-        self.why = why
+        self.path, self.why = path, why
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class PhotoInfo:
     orientation: int
     format: str  # Pillow's name, or RAW
     exif: Exif
+    turn: int  # from the sensor to upright: the orientation, or the turn that the decoder has already made
     ordinary: bool = False
     transparent: bool = False
     xmp: bytes = b""
@@ -77,8 +79,8 @@ def describe_photo(path: Path) -> PhotoInfo:
     with _blaming(path):
         if path.suffix.lower() in RAW_SUFFIXES:
             size, orientation, exif = describe_raw(path)
-            return PhotoInfo(size, orientation, "RAW", exif)
-        with _open(path) as image:
+            return PhotoInfo(size, orientation, "RAW", exif, orientation)
+        with path.open("rb") as file, _open(file) as image:
             return _describe(image, path)
 
 
@@ -100,11 +102,14 @@ def decode_photo(path: Path, longest_side: int | None = None) -> tuple[Bytes, Ph
         if path.suffix.lower() in RAW_SUFFIXES:
             info = describe_photo(path)
             return develop_raw(path), info
-        with _open(path) as image:
+        with path.open("rb") as file, _open(file) as image:
+            end_of_header = file.tell()
             info = _describe(image, path)
+            if info.format == "JPEG" and _trails_off(file, end_of_header):
+                raise ValueError("the end of the picture is missing")
             if longest_side:
                 _draft(image, longest_side)
-            decoded = _decode_deep(image, path) if _is_deep(image) else image
+            decoded = _decode_deep(image, path, info) if _is_deep(image) else image
             pixels = to_srgb(decoded, image.info.get("icc_profile"))
     # Pillow and OpenCV both turn a TIFF as they load it.
     return turn_back(pixels, info.orientation) if info.format == "TIFF" else pixels, info
@@ -133,16 +138,19 @@ def _blaming(path: Path) -> Iterator[None]:
         raise UnreadablePhoto(path, why.lower()) from error
 
 
-def _open(path: Path) -> Image.Image:
-    """By content, since phones and cloud services put one format under another's suffix."""
+def _open(file: BinaryIO) -> Image.Image:
+    """By content, since phones and cloud services put one format under another's suffix.
+
+    Given a path instead of a file, Pillow maps it into memory, and then scrambles turned TIFFs.
+    """
     try:
-        return Image.open(path, formats=_PILLOW_FORMATS[:2])  # spares importing every other plugin
+        return Image.open(file, formats=_PILLOW_FORMATS[:2])  # spares importing every other plugin
     except UnidentifiedImageError:
         import pi_heif
 
         pi_heif.register_heif_opener()
         Image.init()
-        return Image.open(path, formats=[name for name in (*_PILLOW_FORMATS, "HEIF") if name in Image.OPEN])
+        return Image.open(file, formats=[name for name in (*_PILLOW_FORMATS, "HEIF") if name in Image.OPEN])
 
 
 def _describe(image: Image.Image, path: Path) -> PhotoInfo:
@@ -160,7 +168,17 @@ def _describe(image: Image.Image, path: Path) -> PhotoInfo:
         and is_srgb(image.mode, image.info.get("icc_profile"))
     )
     size = turned_size(image.size, orientation) if kind == "TIFF" else image.size
-    return PhotoInfo(size, orientation, kind, exif, ordinary, image.has_transparency_data, image.info.get("xmp") or b"")
+    turn, xmp = image.info.get("original_orientation") or orientation, image.info.get("xmp") or b""
+    return PhotoInfo(size, orientation, kind, exif, turn, ordinary, image.has_transparency_data, xmp)
+
+
+def _trails_off(jpeg: BinaryIO, end_of_header: int) -> bool:
+    """An interrupted copy can leave zeros in place of the end marker, and zeros decode without complaint."""
+    jpeg.seek(-8, os.SEEK_END)
+    if any(jpeg.read()):
+        return False
+    jpeg.seek(end_of_header)
+    return b"\xff\xd9" not in jpeg.read()
 
 
 def _draft(image: Image.Image, longest_side: int) -> None:
@@ -178,11 +196,16 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode[0] in "IF" or any(";16B" in str(tile.args) for tile in getattr(image, "tile", ()))
 
 
-def _decode_deep(image: Image.Image, path: Path) -> Image.Image:
+def _decode_deep(image: Image.Image, path: Path, info: PhotoInfo) -> Image.Image:
     if image.mode[0] in "IF":
         return Image.fromarray(to_eight_bits(np.asarray(image)))
     if image.mode == "CMYK":
         return image
+    if info.exif.tags.get(Base.PlanarConfiguration) == 2:  # one plane a colour, which OpenCV would scramble
+        import tifffile
+
+        planes = np.moveaxis(tifffile.imread(path, key=0), 0, 2)
+        return Image.fromarray(turn_upright(to_eight_bits(planes), info.orientation))
     # Pillow keeps only the high byte of colour samples, which leaves 4 bits of a 12-bit photo.
     samples = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:

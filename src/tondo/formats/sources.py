@@ -1,0 +1,129 @@
+"""What a user's folder holds: which files are photos, masks and videos, and what to call them in a project."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from tondo.errors import TondoError
+from tondo.scene.photos import PHOTO_SUFFIXES, find_photos
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".wmv", ".3gp"})
+OVERLAYS = {"masks": "mask", "silhouettes": "silhouette"}  # a folder's name, and the word in a file's name
+FEWEST_PHOTOS = 3
+
+_COMPANIONS = re.compile(r"(images|masks?|silhouettes|depths?|normals?)(_\w+)?|sparse|dense|stereo|truth", re.I)
+_PROJECT_OUTPUT = ("models", "cache", "removed")
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\\\u2028\u2029\ud800-\udfff]")
+_LONGEST_NAME_BYTES = 180  # leaves room for the suffixes of masks, renders and temporary files
+_RIG_CAMERA = re.compile(r"(?<![a-z])cam(?:era)?[ _-]?(?:\d+|[a-z](?![a-z]))|(?<![^/])(?:left|right)(?=/|$)", re.I)
+_RIG_POSITION = re.compile(r"pos(?:ition)?[ _-]?\d+", re.I)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A photo's file, its path below the source, and the files that lie over it, by the names in `OVERLAYS`."""
+
+    file: Path
+    name: str
+    overlays: dict[str, Path] = field(default_factory=dict)
+    video: str = ""  # that it was a frame of
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path  # that names are relative to
+    shots: list[Shot]
+    videos: list[Path]
+
+    @property
+    def is_video(self) -> bool:
+        """Among photos, a video is far more often a Live Photo or a keepsake than a part of the capture."""
+        return bool(self.videos) and len(self.shots) < FEWEST_PHOTOS
+
+
+def read_source(source: Path, project: Path | None = None, made: Collection[Path] = ()) -> Source:
+    """List `source` without opening any file. `made` are files that an earlier intake derived from it."""
+    if not source.exists():
+        raise TondoError(f"{source} does not exist. Give a folder of photos, or a video.")
+    if not source.is_dir():
+        if source.suffix.lower() in PHOTO_SUFFIXES:
+            raise TondoError(f"{source} is a single photo. Give the folder that holds all the photos.")
+        return Source(source.parent, [], [source])
+    found = find_photos(source, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+    output = _project_output(source, found, project)
+    files = [file for file in found if file not in made and output.isdisjoint(file.parents)]
+    root = _photo_root(source, files)
+    named = {file.relative_to(root).as_posix(): file for file in files if file.is_relative_to(root)}
+    videos = [file for file in named.values() if file.suffix.lower() in VIDEO_SUFFIXES]
+
+    by_path = {file.as_posix().casefold(): file for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
+    shots = [
+        Shot(file, name, _overlays(by_path, source, name, file))
+        for name, file in named.items()
+        if file.suffix.lower() in PHOTO_SUFFIXES and OVERLAYS.keys().isdisjoint(name.lower().split("/")[:-1])
+    ]
+    overlays = {file for shot in shots for file in shot.overlays.values()}
+    shots = [shot for shot in shots if shot.file not in overlays]
+    if not shots and not videos:
+        raise TondoError(f"{source} holds no photos or videos. Give a folder of JPEG, PNG, TIFF, HEIC or RAW files.")
+    return Source(root, shots, videos)
+
+
+def safe_name(name: str) -> str:
+    """The name itself, unless it could not be stored in a COLMAP model or shown on one line."""
+    path = PurePosixPath(_UNSAFE.sub(lambda bad: "".join(f"%{byte:02X}" for byte in os.fsencode(bad[0])), name))
+    parts = []
+    for part in path.parts:
+        if len(encoded := part.encode()) > _LONGEST_NAME_BYTES:
+            start = encoded[: _LONGEST_NAME_BYTES - 20].decode(errors="ignore")
+            part = f"{start}~{sha256(encoded).hexdigest()[:8]}{PurePosixPath(part).suffix[:6]}"
+        parts.append(part)
+    return "/".join(parts)
+
+
+def rig_cameras(names: list[str]) -> list[str]:
+    """For each name, the rig camera that it points to, or "". Numbers that never repeat count photos, not cameras."""
+    labels = []
+    for path in map(PurePosixPath, names):
+        found = _RIG_CAMERA.findall(path.with_suffix("").as_posix())
+        labels.append("/".join(found).lower() or (path.stem if _RIG_POSITION.fullmatch(path.parent.name) else ""))
+    counts = Counter(filter(None, labels))
+    return labels if max(counts.values(), default=0) > 1 else [""] * len(names)
+
+
+def _project_output(source: Path, files: list[Path], project: Path | None) -> set[Path]:
+    """Folders in `source` that hold a project's results rather than the user's photos."""
+    folders = {folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents)}
+    projects = {f for f in folders if f.is_relative_to(source) and (f == project or (f / "intake.json").exists())}
+    own = {source / name for name in _PROJECT_OUTPUT if source in projects or (source / "project.json").exists()}
+    return (projects - {source}) | own
+
+
+def _photo_root(source: Path, files: list[Path]) -> Path:
+    """`images/` if this is a data set, whose other folders hold masks, depths and smaller copies."""
+    paths = [file.relative_to(source) for file in files]
+    folders = {path.parts[0] for path in paths if len(path.parts) > 1}
+    loose = sum(len(path.parts) == 1 and path.suffix.lower() in PHOTO_SUFFIXES for path in paths)
+    is_dataset = "images" in folders and loose < FEWEST_PHOTOS and all(map(_COMPANIONS.fullmatch, folders))
+    return source / "images" if is_dataset else source
+
+
+def _overlays(by_path: dict[str, Path], source: Path, name: str, file: Path) -> dict[str, Path]:
+    """COLMAP's `masks/a.jpg.png` and `masks/a.png`, Metashape's `a_mask.png` and RealityScan's `a.jpg.mask.png`."""
+    found = {}
+    for folder, word in OVERLAYS.items():
+        bases = [source / folder / name, file.parent / folder / file.name]
+        options = [path for base in bases for path in (f"{base.as_posix()}.png", base.with_suffix(".png"), base)]
+        for base in (file, *bases):
+            for start in (base.as_posix(), base.with_suffix("").as_posix()):
+                options += [f"{start}{join}{word}.png" for join in "._"]
+        if folder == "masks":
+            options.append(f"{file.as_posix()}.png")
+        keys = (Path(option).as_posix().casefold() for option in options)
+        if match := next((by_path[key] for key in keys if key in by_path), None):
+            found[folder] = match
+    return found

@@ -1,0 +1,27 @@
+"""Frames from a video. `video_reader` decodes them in a child, since av and cv2 clash in one process on macOS."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from tondo.child import run_child
+from tondo.progress import Progress, silent
+from tondo.scene.photos import UnreadablePhoto
+
+_READER = "tondo.formats.video_reader"
+
+
+def extract_frames(video: Path, cache: Path, progress: Progress = silent) -> list[Path]:
+    """Sharp, well-spread, upright sRGB frames, as JPEG files below `cache`. Work found there is not redone."""
+    status = video.stat()
+    stamp = ascii((str(video.resolve()), status.st_size, status.st_mtime_ns))
+    folder = cache / sha256(stamp.encode()).hexdigest()[:16]
+    answer = run_child(_READER, {"video": str(video), "folder": str(folder)}, progress, f"reading {video}")
+    if "unreadable" in answer:
+        raise UnreadablePhoto(video, answer["unreadable"])
+    return [folder / name for name in answer["frames"]]
+
+
+def survey_video(video: Path) -> tuple[int, float]:
+    """About how many frames will be chosen, and the megapixels of each, from the header."""
+    answer = run_child(_READER, {"video": str(video)}, silent, f"reading {video}")
+    return answer.get("count", 0), answer.get("megapixels", 0.0)

@@ -1,0 +1,144 @@
+"""Score a model's exported file on the photos that it never saw."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from PIL import Image
+
+from tondo.arrays import Bytes
+from tondo.errors import TondoError
+from tondo.formats.files import read_json, whole_folder, write_json
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.imaging.quality import SSIM_SIGMA, SSIM_WINDOW, psnr, quantise, ssim
+from tondo.pipeline.models import load_model
+from tondo.progress import Event, Progress, silent
+from tondo.scene.pictures import load_picture
+from tondo.scene.views import View
+
+_STAGE = "eval"
+
+
+@dataclass(frozen=True)
+class ViewScores:
+    """A score is None if it was not asked for, or if too little of the photo is known to give it."""
+
+    name: str
+    psnr: float | None
+    ssim: float | None
+    lpips: float | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Means over `views`. Scores can be compared only where their `protocol` agrees."""
+
+    name: str
+    psnr: float
+    ssim: float
+    lpips: float | None
+    views: list[ViewScores]
+    protocol: dict[str, Any]
+
+
+def evaluate(
+    project: Project | Path | str, name: str | None = None, *, lpips: bool = False, progress: Progress = silent
+) -> Scores:
+    """Write `metrics.json` and `renders/` in the model's folder, unless they are up to date, and return the scores."""
+    project = project if isinstance(project, Project) else Project.open(project)
+    name, record, model = load_model(project, name)
+    folder, views = project.model(name), _held_out(project, name, record, progress)
+    protocol = _protocol(record, views, folder, lpips)
+    if scores := _stored(folder, protocol, views):
+        return scores
+
+    perceive: Callable[[Bytes, Bytes, Bytes | None], float] | None = None
+    if lpips:
+        from tondo.imaging.lpips import Lpips
+
+        perceive = Lpips.load(progress)
+    rows = []
+    with whole_folder(folder / "renders") as renders:
+        for done, view in enumerate(views):
+            progress(Event(_STAGE, f"Scoring photo {done + 1} of {len(views)}", done / len(views)))
+            picture = load_picture(view, record.downscale)
+            render = quantise(model.render(picture.camera).colour)
+            pair = render, picture.colour, picture.known
+            values = psnr(*pair), ssim(*pair), perceive(*pair) if perceive else math.nan
+            rows.append(ViewScores(view.name, *(None if math.isnan(value) else value for value in values)))
+            file = _render_file(renders, view)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(render).save(file, compress_level=1)
+        mean_psnr, mean_ssim = _mean(row.psnr for row in rows), _mean(row.ssim for row in rows)
+        if mean_psnr is None or mean_ssim is None:
+            raise TondoError(
+                f"No held-out photo of {folder} has {SSIM_WINDOW}×{SSIM_WINDOW} pixels to score. "
+                "Check that the masks are white where the subject is, and that --downscale is not too large."
+            )
+    scores = Scores(name, mean_psnr, mean_ssim, _mean(row.lpips for row in rows), rows, protocol)
+    write_json(folder / "metrics.json", asdict(scores))
+    progress(Event(_STAGE, f"Scored {len(views)} photo(s)", 1.0))
+    return scores
+
+
+def _held_out(project: Project, name: str, record: ModelRecord, progress: Progress) -> list[View]:
+    if not record.held_out:
+        raise TondoError(
+            f"{project.model(name)} learned from every photo, so none is left to score it fairly. "
+            "Train another model with --holdout 8 and a new --name."
+        )
+    placed = {view.name: view for view in project.scene(progress).views}
+    if missing := [photo for photo in record.held_out if photo not in placed]:
+        raise TondoError(
+            f"{len(missing)} held-out photo(s) of {name}, such as {missing[0]}, are no longer in {project.root}. "
+            "Restore them, or train again."
+        )
+    return [placed[photo] for photo in record.held_out]
+
+
+def _protocol(record: ModelRecord, views: list[View], folder: Path, lpips: bool) -> dict[str, Any]:
+    files = [
+        *sorted(folder.glob("*.ply")),
+        *(file for view in views for file in (view.photo, view.mask, view.silhouette) if file and file.exists()),
+    ]
+    cameras = [(view.name, view.camera.lens, view.camera.camera_from_world.tolist()) for view in views]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return {
+        "held_out": len(views),
+        "trained_on": len(record.trained_on),
+        "downscale": record.downscale,
+        "resizing": "area average, then undistorted",
+        "pixels": "8-bit sRGB over black, without masked pixels or borders that the lens did not see",
+        "model": "the exported file, with no exposure or pose fitted to held-out photos",
+        "psnr": "mean of each photo's score",
+        "ssim": f"{SSIM_WINDOW}×{SSIM_WINDOW} Gaussian window, σ {SSIM_SIGMA}, unpadded",
+        "lpips": "VGG-16, version 0.1 weights, inputs from -1 to 1" if lpips else None,
+        "inputs": sha256(ascii((cameras, stamps, record.world_from_model)).encode()).hexdigest()[:24],
+    }
+
+
+def _stored(folder: Path, protocol: dict[str, Any], views: list[View]) -> Scores | None:
+    """The saved scores, if they are current. Those with LPIPS also answer a request without it."""
+    with suppress(TondoError, KeyError, TypeError):
+        saved = read_json(folder / "metrics.json")
+        current = saved["protocol"] == protocol | {"lpips": protocol["lpips"] or saved["protocol"]["lpips"]}
+        if current and all(_render_file(folder / "renders", view).exists() for view in views):
+            return Scores(**saved | {"name": folder.name, "views": [ViewScores(**row) for row in saved["views"]]})
+    return None
+
+
+def _render_file(renders: Path, view: View) -> Path:
+    """Always inside `renders`, even where a data set's name for a photo climbs out of its own folder."""
+    path = Path(f"{view.name}.png")
+    return renders.joinpath(*("__" if part == ".." else part for part in path.relative_to(path.anchor).parts))
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    given = [value for value in values if value is not None]
+    return fmean(given) if given else None
