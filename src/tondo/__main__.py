@@ -1,0 +1,3 @@
+from tondo.cli.app import main
+
+raise SystemExit(main())

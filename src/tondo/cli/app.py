@@ -1,0 +1,82 @@
+"""Runs one command, and turns its result or its failure into text and an exit code."""
+
+import errno
+import io
+import json
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict, is_dataclass
+from math import isfinite
+from numbers import Integral, Real
+from pathlib import PurePath
+
+from tondo.cli.arguments import UsageError, parse
+from tondo.cli.commands import COMMANDS
+from tondo.cli.display import printable, showing_progress
+from tondo.errors import TondoError
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, then run the same command to continue.",
+    errno.EACCES: "Check its permissions, or choose another folder.",
+    errno.EROFS: "Choose a folder that can be written to.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    started = time.time() - time.process_time()  # the interpreter's own start-up counts against --minutes
+    arguments = sys.argv[1:] if arguments is None else arguments
+    as_json = "--json" in arguments  # known before parsing, so that a wrong flag is reported as JSON too
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        options = parse(arguments)
+        options.pop("json", None)
+        command = COMMANDS[options.pop("command")]
+        if command.timed:
+            options["started"] = started
+        with showing_progress(sys.stderr) as progress, redirect_stdout(sys.stderr):
+            result = command.call(progress=progress, **options)
+    except (TondoError, OSError, MemoryError, KeyboardInterrupt) as error:
+        code, message = _explain(error)
+        print("tondo:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": message}))
+        return code
+    if as_json:
+        print(json.dumps(_plain(result if is_dataclass(result) else {command.function: result})))
+    else:
+        print("\n".join(map(printable, command.summary(result))))
+    return 0
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    match error:
+        case KeyboardInterrupt():
+            return 130, "Stopped. Run the same command to continue."
+        case MemoryError():
+            return 1, "Out of memory. Close other programs, or train on smaller photos with --downscale."
+        case OSError(errno=int(number), strerror=str(cause)):
+            where = f"{error.filename}: " if error.filename else ""
+            return 1, f"{where}{cause}. {_REMEDIES.get(number, '')}".strip()
+        case _:
+            return 2 if isinstance(error, UsageError) else 1, str(error)
+
+
+def _plain(value: object) -> object:
+    """`value` as strict JSON holds it: paths become text, and infinities null."""
+    match value:
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case PurePath():
+            return str(value)
+        case Integral() if not isinstance(value, int):  # NumPy's
+            return int(value)
+        case Real() if not isinstance(value, int):
+            return float(value) if isfinite(value) else None
+        case _:
+            return _plain(asdict(value)) if is_dataclass(value) and not isinstance(value, type) else value

@@ -1,0 +1,101 @@
+"""Progress on the screen: a moving bar on a terminal, and a line now and then in a log."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from tondo.progress import Event, Progress
+from tondo.reporting.words import duration
+
+_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BEFORE_ESTIMATING = 1
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that no file name can drive the terminal."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+
+
+class Pace:
+    """The time left in the current stage: its own figure, or else one from its speed so far."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._stage, self._latest, self._first, self._since = "", 0.0, 0.0, 0.0
+
+    def left(self, stage: str, fraction: float, seconds: float | None) -> str:
+        now = self._clock()
+        if stage != self._stage or fraction < self._latest:
+            self._stage, self._first, self._since = stage, fraction, now
+        self._latest = fraction
+        if seconds is None and fraction > self._first and now - self._since >= _SECONDS_BEFORE_ESTIMATING:
+            seconds = (now - self._since) * (1 - fraction) / (fraction - self._first)
+        return "" if seconds is None or fraction >= 1 else f"{duration(seconds)} left"
+
+
+class Lines:
+    """Every notice, each stage's start and end, and its progress every few seconds."""
+
+    def __init__(self, stream: TextIO, clock: Callable[[], float] = time.monotonic) -> None:
+        self._stream, self._clock, self._pace = stream, clock, Pace(clock)
+        self._lock = threading.Lock()
+        self._shown: tuple[str, bool] | None = None
+        self._shown_at = 0.0
+
+    def __call__(self, event: Event) -> None:
+        with self._lock:
+            parts = [event.message]
+            if event.fraction is not None:
+                left = self._pace.left(event.stage, event.fraction, event.seconds_left)
+                state = event.stage, event.fraction >= 1
+                if state == self._shown and self._clock() - self._shown_at < _SECONDS_BETWEEN_LINES:
+                    return
+                self._shown, self._shown_at = state, self._clock()
+                parts = [f"{event.fraction:.0%}", event.message, left]
+            print(printable(f"{event.stage}: {', '.join(filter(None, parts))}"), file=self._stream, flush=True)
+
+
+@contextmanager
+def showing_progress(stream: TextIO) -> Iterator[Progress]:
+    if not stream.isatty():
+        yield Lines(stream)
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+    from rich.table import Column
+    from rich.text import Text
+
+    console = Console(file=stream, markup=False, emoji=False, highlight=False)
+    if console.is_dumb_terminal:
+        yield Lines(stream)
+        return
+    details = Column(no_wrap=True, overflow="crop", ratio=1)
+    with bars.Progress(
+        bars.SpinnerColumn("line"),  # it turns through long steps that report nothing, to show that they are alive
+        bars.TextColumn("{task.description}", style="bold", markup=False),
+        bars.BarColumn(16),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[left]}", style="cyan", markup=False),
+        bars.TextColumn("{task.fields[message]}", markup=False, table_column=details),
+        console=console,
+        transient=True,
+        expand=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task, pace = bar.add_task("starting", total=1, left="", message=""), Pace(time.monotonic)
+
+        def show(event: Event) -> None:
+            stage, message = printable(event.stage), printable(event.message)
+            if event.fraction is None:
+                console.print(Text.assemble((f"{stage}: ", "bold"), message), soft_wrap=True)
+            else:
+                left = pace.left(stage, event.fraction, event.seconds_left)
+                short_of_done = min(event.fraction, 0.999)  # a finished task never spins again
+                bar.update(task, description=stage, completed=short_of_done, left=left, message=message)
+
+        yield show

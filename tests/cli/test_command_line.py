@@ -1,0 +1,161 @@
+import errno
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from inspect import signature
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tondo
+from tondo import Event, TondoError
+from tondo.cli.app import main
+from tondo.cli.arguments import parse
+from tondo.cli.commands import COMMANDS
+from tondo.cli.display import Lines, showing_progress
+
+TRAINING = "--method mcmc --name n --steps 5 --holdout 0 --views 3 --downscale 1.5 --seed 2 --device cpu"
+
+
+def python(*arguments, **environment):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, env=os.environ | environment)
+
+
+def stand_in(monkeypatch, name, function):
+    monkeypatch.setitem(vars(tondo), name, function)
+
+
+def test_help_loads_no_library_and_lists_every_command():
+    result = python("-X", "importtime", "-m", "tondo", "--help")
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
+    assert result.returncode == 0
+    assert "tondo.cli.app" in loaded and not loaded & {"numpy", "rich", "psutil", "PIL", "jinja2"}
+    assert all(f"\n    {name} " in result.stdout.decode() for name in COMMANDS)
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"tondo {version('tondo')}\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"run in -o p {TRAINING}",
+        "run in -o p --minutes 1 --split f",
+        f"train p {TRAINING}",
+        "train p --minutes 1 --split f",
+        "align in -o p",
+        "eval p --name n --lpips",
+        "report p",
+        "demo -o d --minutes 1",
+    ],
+)
+def test_every_flag_is_an_argument_of_the_public_function(line):
+    options = parse(line.split())
+    signature(getattr(tondo, COMMANDS[options.pop("command")].function)).bind(progress=None, **options)
+
+
+def test_json_is_one_strict_object_alone_on_stdout(monkeypatch, capsys):
+    @dataclass
+    class Result:
+        splat: Path
+        numbers: tuple
+
+    def train(project, *, minutes, started, progress):
+        assert (project, minutes) == (Path("p"), 0.5) and started < time.time()
+        progress(Event("train", "a notice"))
+        print("a library's chatter")
+        return Result(Path("é.ply"), (np.int64(3), np.float32(0.5), float("inf"), True))
+
+    stand_in(monkeypatch, "train", train)
+    assert main(["train", "p", "--minutes", "0.5", "--json"]) == 0
+    assert capsys.readouterr() == (
+        '{"splat": "\\u00e9.ply", "numbers": [3, 0.5, null, true]}\n',
+        "train: a notice\na library's chatter\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "message"),
+    [
+        (TondoError("[red]a.jpg is empty."), 1, "[red]a.jpg is empty."),
+        (OSError(errno.ENOSPC, "No space left", "p/a.ply"), 1, "p/a.ply: No space left. Free some space"),
+        (OSError(errno.EACCES, "Permission denied", "p"), 1, "p: Permission denied. Check its permissions"),
+        (OSError("truncated"), 1, "truncated"),
+        (MemoryError(), 1, "Out of memory"),
+        (KeyboardInterrupt(), 130, "Stopped. Run the same command to continue."),
+    ],
+)
+def test_a_failure_is_one_line_and_an_exit_code(monkeypatch, capsys, error, code, message):
+    def report(project, progress):
+        raise error
+
+    stand_in(monkeypatch, "report", report)
+    assert main(["report", "p", "--json"]) == code
+    out, err = capsys.readouterr()
+    assert json.loads(out)["error"].startswith(message)
+    assert err == f"tondo: {json.loads(out)['error']}\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train p --minutes nan", "--minutes: expected a number above zero"),
+        ("train p --steps 0", "--steps: expected a whole number of at least 1"),
+        ("train p --steps 5 --minutes 1", "not allowed with argument --steps"),
+        ("train p --minute 1", "unrecognized arguments: --minute"),
+        ("run photos", "required: -o/--output"),
+        ("trian p", "invalid choice: 'trian'"),
+    ],
+)
+def test_a_wrong_command_line_names_the_flag(capsys, line, cause):
+    assert main([*line.split(), "--json"]) == 2
+    assert cause in json.loads(capsys.readouterr().out)["error"]
+
+
+def test_a_console_that_is_not_utf8_survives_any_name(tmp_path):
+    result = python("-m", "tondo", "align", tmp_path / "壺", "-o", tmp_path / "out", PYTHONIOENCODING="ascii")
+    assert result.returncode == 1
+    assert b"\\u58fa" in result.stderr and b"Traceback" not in result.stderr
+
+
+def test_a_log_gets_every_notice_but_few_progress_lines():
+    log, now = io.StringIO(), 0
+    show = Lines(log, lambda: now)
+    for now in range(26):
+        show(Event("train", f"step {now}", now / 25))
+        if now == 3:
+            show(Event("train", "skipped a\x1b[2J.jpg"))
+    show(Event("eval", "", 0.5, seconds_left=90))
+    assert log.getvalue().splitlines() == [
+        "train: 0%, step 0",
+        "train: skipped a\\x1b[2J.jpg",
+        "train: 40%, step 10, 15 s left",
+        "train: 80%, step 20, 5 s left",
+        "train: 100%, step 25",
+        "eval: 50%, 1 min 30 s left",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_a_terminal_gets_a_bar_and_names_are_not_markup(monkeypatch, encoding):
+    class Terminal(io.TextIOWrapper):
+        def isatty(self):
+            return True
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "100")
+    terminal = Terminal(io.BytesIO(), encoding)
+    with showing_progress(terminal) as show:
+        show(Event("align", "skipped [/bold]:smile:.jpg"))
+        show(Event("train", "[/x].jpg", 0.25, seconds_left=90))
+    shown = terminal.buffer.getvalue().decode()
+    assert all(text in shown for text in ["skipped [/bold]:smile:.jpg", "25%", "1 min 30 s left", "[/x].jpg"])
