@@ -10,6 +10,7 @@ from small_scenes import names_of, numbered, reprojection_errors, ring_scene
 
 from tondo.errors import TondoError
 from tondo.formats.colmap import read_colmap, write_colmap
+from tondo.formats.ply import write_vertices
 from tondo.geometry.lens import PARAMETERS, Lens
 from tondo.scene.views import Scene
 
@@ -124,6 +125,12 @@ def test_text_as_scripts_and_editors_write_it(tmp_path, saved):
 @pytest.mark.parametrize("points", [None, "", "# no points\n", "51 0 0 1 9 9 9 0\n"])
 def test_links_to_absent_points_are_dropped(tmp_path, points):
     assert len(text_model(tmp_path, points=points).sightings.point) == 0
+
+
+def test_a_ply_cloud_stands_in_for_absent_points(tmp_path):
+    write_vertices(tmp_path / "points3D.ply", "xyz", np.array([[1.0, 2.0, 3.0]]))
+    assert text_model(tmp_path, points="").cloud.points.tolist() == [[1, 2, 3]]
+    assert text_model(tmp_path).cloud.points.tolist() == [[0, 0, 1]]
 
 
 def test_second_lines_may_be_left_out(tmp_path):

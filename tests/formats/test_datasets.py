@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,6 +100,14 @@ def test_blender_keeps_its_own_split(tmp_path):
     assert (train, test) == ([f"train/r_{n}.png" for n in range(3)], ["test/r_0.png", "test/r_1.png"])
     assert len(split_views(scene, holdout=0)[0]) == 6
     assert names_of(read_dataset(tmp_path / "transforms_val.json").views) == ["val/r_0.png"]
+
+
+def test_names_do_not_depend_on_how_the_folder_is_typed(tmp_path, monkeypatch):
+    write_photos(tmp_path, ["images/left/a.png"])
+    write_transforms(tmp_path / "transforms.json", ["images/left/a.png"], fl_x=40)
+    monkeypatch.chdir(tmp_path / "images")
+    scene, notices = read_with_notices(Path(".."))
+    assert (names_of(scene.views), notices) == (["left/a.png"], "")
 
 
 def test_nerfstudio_lists_its_split_by_file_name(tmp_path):

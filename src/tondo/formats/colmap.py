@@ -12,6 +12,7 @@ from tondo.errors import TondoError
 from tondo.formats import colmap_binary, colmap_text
 from tondo.formats.colmap_tables import ImageRow, PointTable
 from tondo.formats.files import finish_swaps, reading, whole_folder
+from tondo.formats.ply import read_cloud
 from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.transforms import rigid, rotation_from_wxyz, wxyz_from_rotation
@@ -48,6 +49,8 @@ def read_colmap(folder: Path, images: Path) -> Scene:
             raise TondoError(f"{images_file} needs a different name for each photo, but has {count} called {name!r}.")
     order = np.argsort(table.ids, kind="stable")  # COLMAP writes its points in no fixed order
     cloud = Cloud(table.points[order], table.colours[order])
+    if not len(cloud) and (folder / "points3D.ply").is_file():  # where 3DGS data sets keep a scanner's points
+        cloud = read_cloud(folder / "points3D.ply")
     return near_zero(Scene(tuple(views), cloud, _sightings(rows, table.ids[order]), np.zeros(3)))
 
 
@@ -69,6 +72,7 @@ def _sightings(rows: list[ImageRow], sorted_ids: Ints) -> Sightings:
     points, pixels = [], []
     for row in rows:
         linked = np.flatnonzero(row.point_ids >= 0)
+        linked = linked[np.argsort(row.point_ids[linked])]  # searching in order stays in the cache
         ids = row.point_ids[linked]
         index = np.searchsorted(sorted_ids[:-1], ids)
         found = sorted_ids[index] == ids

@@ -26,9 +26,9 @@ def is_dataset(path: Path) -> bool:
 
 def read_dataset(path: Path, progress: Progress = silent, *, name_unplaced: bool = True) -> Scene:
     """Every view that has both a camera and a photo. Those that lack one or the other are named in notices."""
-    if not (sources := _sources(path)):
+    root = (path if path.is_dir() else path.parent).resolve()
+    if not (sources := _sources(root if path.is_dir() else root / path.name)):
         raise TondoError(f"{path} has no cameras. Run `tondo align INPUT -o {path}` to its end first.")
-    root = path if path.is_dir() else path.parent
     images = next(iter(photo_folders(root)), root / "images")
     if sources[0].is_dir():
         scene = _largest_model(sources, images, progress)

@@ -46,7 +46,7 @@ class _Element:
 
     def dtype(self, byte_order: str) -> np.dtype[np.void]:
         if any(len(words) != 2 for words in self.properties):
-            raise ValueError(f"its {self.name} element holds lists")
+            raise ValueError(f"its {self.name} element holds lists or malformed properties")
         return np.dtype([(name, byte_order + np.dtype(_TYPES.get(t, t)).str[1:]) for t, name in self.properties])
 
 

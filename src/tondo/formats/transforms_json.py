@@ -35,7 +35,7 @@ def transforms_files(folder: Path) -> list[Path]:
 
 def read_transforms(files: Sequence[Path], progress: Progress = silent) -> Scene:
     """The frames of `files`, which lie in one folder. A photo that is listed twice keeps its first camera and part."""
-    root, cloud = files[0].parent, None
+    root, cloud = files[0].parent.resolve(), None
     views: dict[Path, View] = {}
     for file in files:
         content = read_json(file)
@@ -55,7 +55,7 @@ def read_transforms(files: Sequence[Path], progress: Progress = silent) -> Scene
 
 
 def _views(file: Path, content: dict[str, Any]) -> list[View]:
-    root, frames, views = file.parent, [_stated(frame) for frame in content["frames"]], []
+    root, frames, views = file.parent.resolve(), [_stated(frame) for frame in content["frames"]], []
     photos = [_locate(root, frame["file_path"]) for frame in frames]
     file_part = next((part for part in _PARTS if file.stem == f"transforms_{part}"), None)
     listed = {_locate(root, n): part for part in _PARTS[::-1] for n in content.get(f"{part}_filenames") or ()}
