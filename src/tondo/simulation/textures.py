@@ -22,7 +22,8 @@ def ramp(values: Floats, stops: dict[float, Colour]) -> Bytes:
     """Colour `values` by blending between `stops`."""
     low, high = min(stops), max(stops)
     table = np.stack([np.interp(np.linspace(low, high, 256), list(stops), c) for c in np.array([*stops.values()]).T], 1)
-    return table.astype(np.uint8).take((np.clip((values - low) / (high - low), 0, 1) * 255).astype(np.uint8), axis=0)
+    steps = (np.clip((values - low) / (high - low), 0, 1) * 255).astype(np.uint8)
+    return np.asarray(table.astype(np.uint8).take(steps, axis=0))
 
 
 def blend(under: Bytes, over: Bytes | Colour, amount: Floats) -> Bytes:

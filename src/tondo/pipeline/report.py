@@ -1,0 +1,100 @@
+"""One HTML file that says what a project holds and how good it is."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from tondo.errors import TondoError
+from tondo.formats.files import whole_file
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.geometry.camera import Camera
+from tondo.imaging.quality import quantise
+from tondo.pipeline.evaluate import evaluate
+from tondo.pipeline.models import load_model
+from tondo.progress import Event, Progress, silent
+from tondo.reporting.comparison import compare, showcase
+from tondo.reporting.embedding import embed_pixels
+from tondo.reporting.page import ModelSummary, Sample, render_page
+from tondo.scene.model import Model
+from tondo.scene.pictures import load_picture
+from tondo.scene.views import Scene
+
+_STAGE = "report"
+_PORTRAIT_SIDE = 1400
+_SAMPLES_OF_LEAD, _SAMPLES_OF_OTHERS = 5, 1
+
+
+def report(project: Project | Path | str, *, progress: Progress = silent) -> Path:
+    """Write `report.html`, first scoring any finished model whose scores are missing or out of date.
+
+    A model that is unfinished or damaged is described as such, and the rest is reported as usual."""
+    project = project if isinstance(project, Project) else Project.open(project)
+    progress(Event(_STAGE, "Reading the project", 0.0))
+    scene = project.scene(progress)
+    models = sorted((_scored(project, name, progress) for name in project.models()), key=_merit, reverse=True)
+    for number, summary in enumerate(models):
+        progress(Event(_STAGE, f"Rendering {summary.name}", number / (len(models) + 1)))
+        models[number] = _illustrated(project, scene, summary, leads=number == 0)
+        if problem := models[number].problem:
+            progress(Event(_STAGE, f"{summary.name}: {problem}"))
+    progress(Event(_STAGE, "Drawing the charts", len(models) / (len(models) + 1)))
+    page = render_page(
+        project.root.resolve().name, scene, models, project.recorded("align"), project.recorded("simulation")
+    )
+    with whole_file(project.report) as file:
+        file.write_bytes(page.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode
+    progress(Event(_STAGE, "Written", 1.0))
+    return project.report
+
+
+def _scored(project: Project, name: str, progress: Progress) -> ModelSummary:
+    record = None
+    try:
+        record = ModelRecord.load(project.model(name))
+        if not record.finished:
+            return ModelSummary(name, record, problem="Training has not finished. Run its command again to continue.")
+        return ModelSummary(
+            name, record, asdict(evaluate(project, name, progress=progress)) if record.held_out else None
+        )
+    except TondoError as error:
+        return ModelSummary(name, record, problem=_without_root(project, error))
+
+
+def _merit(model: ModelSummary) -> tuple[bool, float]:
+    return model.problem is None, model.scores["psnr"] if model.scores else 0.0
+
+
+def _illustrated(project: Project, scene: Scene, summary: ModelSummary, leads: bool) -> ModelSummary:
+    if summary.problem or not (leads or summary.scores):
+        return summary
+    views = {view.name: view for view in scene.views}
+    rows = [row for row in summary.scores["views"] if row["psnr"] is not None] if summary.scores else []
+    rows.sort(key=lambda row: row["psnr"], reverse=True)
+    try:
+        _, record, model = load_model(project, summary.name)
+        samples = []
+        for rank, label in showcase(len(rows), _SAMPLES_OF_LEAD if leads else _SAMPLES_OF_OTHERS).items():
+            picture = load_picture(views[rows[rank]["name"]], record.downscale)
+            samples.append(Sample(label, rows[rank], compare(picture, quantise(model.render(picture.camera).colour))))
+        return replace(summary, samples=samples, portrait=_portrait(scene, record, model) if leads else None)
+    except TondoError as error:
+        return replace(summary, problem=_without_root(project, error))
+
+
+def _portrait(scene: Scene, record: ModelRecord, model: Model) -> str:
+    """The model from the camera that saw the most points: a held-out one if there is any, so that it cannot flatter."""
+    held_out = set(record.held_out)
+    points_seen = np.bincount(scene.sightings.view, minlength=len(scene.views))
+    best = max(range(len(scene.views)), key=lambda view: (scene.views[view].name in held_out, points_seen[view]))
+    camera = scene.views[best].camera
+    width, height = camera.lens.width, camera.lens.height
+    scale = min(1 / record.downscale, _PORTRAIT_SIDE / max(width, height))
+    lens = camera.lens.resized(max(1, round(width * scale)), max(1, round(height * scale))).ideal()
+    return embed_pixels(quantise(model.render(Camera(lens, camera.camera_from_world)).colour), _PORTRAIT_SIDE)
+
+
+def _without_root(project: Project, error: TondoError) -> str:
+    """Reports are passed around, and should not give away their author's folders."""
+    return str(error).replace(str(project.root), project.root.name)

@@ -1,0 +1,102 @@
+"""The report's content, and the page that holds it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from tondo.formats.model_record import ModelRecord
+from tondo.reporting import charts, comparison, plan
+from tondo.reporting.embedding import embed_figure
+from tondo.reporting.fit import Fit, measure_fit
+from tondo.reporting.words import counted, duration
+from tondo.scene.views import Scene
+
+_MOST_NAMES = 300
+_MOST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One held-out photo on show. `scores` is its row of `metrics.json`."""
+
+    label: str
+    scores: Mapping[str, Any]
+    pictures: comparison.Comparison
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """`scores` is the content of `metrics.json`. `problem` says why a part is missing."""
+
+    name: str
+    record: ModelRecord | None = None
+    scores: Mapping[str, Any] | None = None
+    problem: str | None = None
+    portrait: str | None = None
+    samples: Sequence[Sample] = ()
+
+
+def render_page(
+    title: str,
+    scene: Scene,
+    models: Sequence[ModelSummary],
+    alignment: Mapping[str, Any] | None = None,
+    simulation: Mapping[str, Any] | None = None,
+) -> str:
+    """The first of `models` leads the page. `alignment` and `simulation` are the project's records of those steps."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tondo.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(counted=counted, duration=duration, thousands="{:,}".format, chart=embed_figure)
+    lead = models[0] if models else None
+    held_out = set(lead.record.held_out if lead and lead.record else ())
+    left_out = dict.fromkeys(scene.left_out, "the data set has a photo or a camera for it, but not both")
+    left_out.update((alignment or {}).get("left_out", {}))
+    trained = [model for model in models if model.record and model.record.curves.get("seconds")]
+    fit = measure_fit(scene)
+    return environment.get_template("report.html").render(
+        title=title,
+        today=date.today().isoformat(),
+        version=version("tondo"),
+        scene=scene,
+        total=len(scene.views) + len(left_out),
+        left_out=_by_reason(left_out),
+        lenses=Counter(view.camera.lens for view in scene.views).most_common(),
+        fit=fit,
+        weakest=_weakest(scene, fit) if fit else [],
+        alignment=alignment or {},
+        simulation=simulation,
+        models=models,
+        lead=lead,
+        held_out=held_out,
+        trained=trained,
+        curves=[model.record.curves for model in trained if model.record],
+        charts=charts,
+        plan=plan,
+        comparison=comparison,
+        most_names=_MOST_NAMES,
+        most_rows=_MOST_ROWS,
+    )
+
+
+def _by_reason(left_out: Mapping[str, str]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for name, reason in left_out.items():
+        names[reason].append(name)
+    return names
+
+
+def _weakest(scene: Scene, fit: Fit) -> list[tuple[str, int, float]]:
+    """The photos held by the fewest points, with that number and their mean error."""
+    order = np.argsort(fit.points_seen, kind="stable")[:_MOST_ROWS]
+    return [(scene.views[view].name, int(fit.points_seen[view]), float(fit.mean_errors[view])) for view in order]

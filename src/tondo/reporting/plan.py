@@ -1,0 +1,80 @@
+"""The cameras and points, drawn from above and from the side."""
+
+from collections.abc import Collection
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from tondo.arrays import Floats
+from tondo.geometry.transforms import look_at
+from tondo.scene.views import Scene
+
+PLACED, HELD_OUT = "#7cb8e8", "#ffb13d"
+_BACKGROUND, _INK = "#15171b", "#d8d4cc"
+_MOST_POINTS = 30_000
+_WIDTH, _HEIGHT = 4.6, 3.9
+_FRUSTUM = np.array([(0, 0, 0), (-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1)]) * (0.45, 0.33, 1)
+_FRUSTUM_FACES = [(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 4, 1)]
+
+
+def upward(scene: Scene) -> Floats:
+    """z, unless the photos disagree: other tools leave a scene lying any way, but people hold cameras upright."""
+    _, down, forward = np.mean([view.camera.camera_from_world[:3, :3] for view in scene.views], axis=0)
+    steadiness = float(np.linalg.norm(down))
+    if steadiness < 0.3 or -down[2] > 0.8 * steadiness or (down + forward)[2] < -0.8:
+        return np.array([0.0, 0.0, 1.0])
+    return np.asarray(-down / steadiness)
+
+
+def plans(scene: Scene, held_out: Collection[str]) -> tuple[Figure, Figure]:
+    """The views from above and from the side."""
+    stride = 1 + len(scene.cloud) // _MOST_POINTS
+    points, colours = scene.cloud.points[::stride], scene.cloud.colours[::stride] / 255
+    subject = np.vstack([scene.positions, _without_outliers(points)])
+    size = (float(np.ptp(subject, axis=0).max()) or 1.0) * np.clip(0.3 / np.sqrt(len(scene.views)), 0.008, 0.045)
+    frustums = np.array([v.camera.position + size * _FRUSTUM @ v.camera.camera_from_world[:3, :3] for v in scene.views])
+    held = np.array([view.name in held_out for view in scene.views])
+    subject = np.vstack([subject, *frustums])
+
+    def draw(axes_from_world: Floats) -> Figure:
+        figure = Figure((_WIDTH, _HEIGHT), facecolor=_BACKGROUND)
+        axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        flat = points @ axes_from_world.T
+        far_to_near = np.argsort(-flat[:, 2])
+        area = np.clip(6000 / max(len(points), 1), 0.5, 2.5)
+        axes.scatter(flat[far_to_near, 0], flat[far_to_near, 1], s=area, c=colours[far_to_near] ** 0.75, linewidths=0)
+        for chosen, colour in (~held, PLACED), (held, HELD_OUT):
+            faces = (frustums[chosen] @ axes_from_world[:2].T)[:, _FRUSTUM_FACES].reshape(-1, 3, 2)
+            axes.add_collection(PolyCollection(list(faces), facecolor=(colour, 0.14), edgecolor=colour, linewidth=0.45))
+        _frame(axes, subject @ axes_from_world[:2].T, scaled=scene.units == "m")
+        return figure
+
+    up = upward(scene)
+    above = look_at(up, (0, 0, 0), np.eye(3)[1 if abs(up[1]) < 0.9 else 2])[:3, :3]
+    # Look along the cameras' shorter side, so that they hide each other least, unless they all face one way.
+    gaze = np.mean([view.camera.forward for view in scene.views], axis=0) @ above[:2].T
+    across = gaze if np.linalg.norm(gaze) > 0.5 else np.eye(2)[np.ptp(subject @ above[:2].T, axis=0).argmax()]
+    return draw(above), draw(look_at((0, 0, 0), np.cross(up, across @ above[:2]), up)[:3, :3])
+
+
+def _without_outliers(points: Floats) -> Floats:
+    if not len(points):
+        return points
+    low, high = np.percentile(points, [3, 97], axis=0)
+    return np.clip(points, low, high)
+
+
+def _frame(axes: Axes, subject: Floats, scaled: bool) -> None:
+    """Fit `subject` (N, 2), with y downwards, and add a scale bar if lengths are known."""
+    x, y = (subject.min(axis=0) + subject.max(axis=0)) / 2
+    width, height = 1.16 * (np.ptp(subject, axis=0) / (_WIDTH, _HEIGHT)).max() * np.array([_WIDTH, _HEIGHT])
+    axes.set(xlim=(x - width / 2, x + width / 2), ylim=(y + height / 2, y - height / 2))
+    if scaled:
+        decade = 10 ** np.floor(np.log10(width / 4))
+        metres = max(step * decade for step in (1, 2, 5) if step * decade <= width / 4)
+        axes.plot([0.04, 0.04 + metres / width], [0.04, 0.04], color=_INK, transform=axes.transAxes)
+        label = f"{metres:g} m" if metres >= 1 else f"{metres * 1000:g} mm"
+        axes.text(0.04, 0.058, label, color=_INK, size=9, transform=axes.transAxes)

@@ -1,0 +1,192 @@
+import json
+import re
+import shutil
+from base64 import b64decode
+from dataclasses import replace
+from html.parser import HTMLParser
+from io import BytesIO
+
+import numpy as np
+import pycolmap
+import pytest
+from PIL import Image
+
+import tondo
+from tondo.formats.colmap import read_colmap
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.formats.splat_ply import write_splat
+from tondo.geometry.camera import Camera
+from tondo.geometry.gaussians import Gaussians
+from tondo.geometry.transforms import look_at
+from tondo.reporting.comparison import error_map, showcase
+from tondo.reporting.fit import measure_fit
+from tondo.reporting.page import render_page
+from tondo.reporting.plan import plans, upward
+from tondo.reporting.words import duration
+from tondo.scene.pictures import Picture
+from tondo.scene.views import Scene
+from tondo.simulation.capture import simulate_dataset
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.images, self.text = set(), {}, ""
+        self.feed(re.sub("<style>.*?</style>", "", html, flags=re.DOTALL))
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        attributes = dict(attributes)
+        assert attributes.get("href", "#").startswith("#")
+        if "src" in attributes:
+            content = re.fullmatch("data:image/(?:png|jpeg);base64,(.*)", attributes["src"])[1]
+            self.images[attributes["alt"]] = np.asarray(Image.open(BytesIO(b64decode(content))), float)
+
+    def handle_data(self, data):
+        self.text += f" {data}"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("amphora")
+    return folder, simulate_dataset(folder)
+
+
+@pytest.fixture
+def scene(original):
+    return original[1]
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    return Project.open(shutil.copytree(original[0], tmp_path / "amphora"))
+
+
+def add_model(project, scene, name, held_out, finished=True):
+    """A splat with one round Gaussian on each tie point."""
+    count, colours = len(scene.cloud), (scene.cloud.colours[:, None] / 255 - 0.5) / 0.28209479
+    columns = scene.cloud.points, np.full((count, 3), -4.8), np.ones((count, 4)), np.full(count, 2), colours
+    write_splat(project.model(name) / "splat.ply", Gaussians(*(c.astype(np.float32) for c in columns)), scene.origin)
+    names = [view.name for view in scene.views]
+    ModelRecord(
+        method="splat",
+        seed=0,
+        downscale=1,
+        trained_on=[name for name in names if name not in names[:held_out]],
+        held_out=names[:held_out],
+        inputs="",
+        world_from_model=np.eye(4).tolist(),
+        steps=1234,
+        seconds=75,
+        gaussians=count,
+        finished=finished,
+        curves={"step": [1, 1234], "seconds": [1, 75], "psnr": [12, 19], "gaussians": [count, count]},
+    ).save(project.model(name))
+
+
+def report(project):
+    return Page(tondo.report(project.root).read_text(encoding="utf-8"))
+
+
+def test_the_report_scores_a_model_and_shows_its_worst_photo(project, scene):
+    add_model(project, scene, "splat", held_out=8)
+    spoilt = project.images / scene.views[6].name
+    Image.new("RGB", (96, 72), (128, 128, 128)).save(spoilt)
+    page = report(project)
+
+    scores = json.loads((project.model("splat") / "metrics.json").read_text())
+    assert f"{scores['psnr']:.2f} dB {scores['ssim']:.3f}" in page.text
+    assert scores["protocol"]["ssim"] in page.text
+    assert "1,234 1 min 15 s" in page.text
+    assert f"Worst {spoilt.name}" in page.text
+    assert sum(alt.startswith("Render:") for alt in page.images) == 5
+    assert page.images[f"Photo: {spoilt.name}"] == pytest.approx(128, abs=1)
+    scored = np.asarray(Image.open(project.model("splat") / "renders" / f"{spoilt.name}.png"))
+    assert np.abs(page.images[f"Render: {spoilt.name}"] - scored).mean() < 3
+
+
+def test_bad_models_are_named_and_the_good_one_leads(project, scene):
+    add_model(project, scene, "begun", held_out=2, finished=False)
+    add_model(project, scene, "cut", held_out=2)
+    add_model(project, scene, "whole", held_out=0)
+    splat = project.model("cut") / "splat.ply"
+    splat.write_bytes(splat.read_bytes()[:3000])
+    page = report(project)
+    assert "A render of the model whole" in page.images
+    assert "No photo was kept out of training" in page.text
+    assert "begun: Training has not finished" in page.text
+    assert re.search(r"cut: Cannot read amphora.models.cut.splat\.ply: it is cut short", page.text)
+    assert "never saw" not in page.text
+
+
+def test_cameras_alone_make_a_report_that_names_what_was_left_out(project):
+    project.record("align", {"left_out": {"<script>$x^$</script>.jpg": "it is <b>blurred", "\udcff.jpg": "unreadable"}})
+    page = report(project)
+    assert "no model has been trained" in page.text
+    assert "12 of 14 photos" in page.text
+    assert "1 photo: it is <b>blurred <script>$x^$</script>.jpg" in page.text
+    assert "script" not in page.tags
+
+
+def test_lengths_are_shown_only_where_the_scale_is_known(scene):
+    unscaled = replace(scene, units=None)
+    text = Page(render_page("vase", unscaled, [])).text
+    assert "The scale is unknown" in text and not re.search(r"metre|\d m?m\b", text)
+    assert not plans(unscaled, [])[0].axes[0].texts
+
+    axes = plans(scene, [])[0].axes[0]
+    metres = np.ptp(axes.lines[0].get_xdata()) * np.ptp(axes.get_xlim())
+    assert axes.texts[0].get_text() == f"{metres * 1000:.0f} mm"
+
+
+def test_one_camera_and_no_points_are_enough(scene):
+    assert "their accuracy cannot be measured" in Page(render_page("one", Scene.of(scene.views[:1]), [])).text
+
+
+def test_thousands_of_photos_make_a_small_page(scene):
+    eyes = np.random.default_rng(0).normal(size=(3000, 3))
+    first = scene.views[0]
+    views = [replace(first, name=str(eye), camera=Camera(first.camera.lens, look_at(eye, (0, 0, 0)))) for eye in eyes]
+    left_out = {f"{number}.jpg": f"reason {number % 2}" for number in range(5000)}
+    html = render_page("many", replace(scene, views=tuple(views)), [], {"left_out": left_out})
+    assert len(html) < 3e6
+    assert "And 2,350 more" in html
+
+
+def test_a_scene_lying_on_its_side_is_drawn_upright(scene):
+    z_from_minus_y = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+    views = [replace(v, camera=Camera(v.camera.lens, v.camera.camera_from_world @ z_from_minus_y)) for v in scene.views]
+    assert upward(scene).tolist() == [0, 0, 1]
+    assert upward(Scene.of(views)) == pytest.approx((0, -1, 0), abs=0.03)
+
+
+def test_the_fit_agrees_with_colmap(tmp_path):
+    model = pycolmap.synthesize_dataset(pycolmap.SyntheticDatasetOptions(num_points3D=60, track_length=4))
+    pycolmap.synthesize_noise(pycolmap.SyntheticNoiseOptions(point2D_stddev=0.7), model)
+    model.update_point_3d_errors()
+    model.write(tmp_path)
+    fit = measure_fit(read_colmap(tmp_path, tmp_path))
+    assert fit.photos_per_point == 4
+    assert fit.mean == pytest.approx(model.compute_mean_reprojection_error())
+    assert fit.mean > 0.5
+
+
+def test_the_error_map_runs_from_dark_to_bright_and_greys_out_unknown_pixels(scene):
+    render = np.repeat(np.array([[100, 37, 164, 255, 0]], np.uint8)[..., None], 3, axis=2)
+    picture = Picture(scene.views[0].camera, np.full_like(render, 100), known=np.array([[255, 255, 255, 255, 0]]))
+    same, almost, full, beyond, unknown = error_map(picture, render)[0].tolist()
+    assert max(same) < 5 and min(almost[:2]) > 240
+    assert full == beyond != almost
+    assert unknown == [128, 128, 128]
+
+
+def test_the_showcase_spans_best_to_worst():
+    assert showcase(9, 3) == {0: "Best", 4: "5 of 9", 8: "Worst"}
+    assert showcase(9, 1) == {8: "Worst"}
+    assert showcase(0, 5) == {}
+
+
+def test_durations_read_naturally():
+    assert [duration(s) for s in (0, 59.6, 610, 3725)] == ["0 s", "1 min", "10 min 10 s", "1 h 2 min"]
