@@ -1,0 +1,89 @@
+"""Features and matches, handed to COLMAP in memory. Photo `n` is its image, and its frame, `n + 1`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pycolmap
+
+from tondo.alignment.features import Features
+from tondo.alignment.matching import Matches, Pair
+from tondo.alignment.shots import Shot
+from tondo.alignment.tally import Tally
+
+_USUAL_FOCAL = 1.0  # in lengths of the longer side
+_SAMPLED_MATCHES = 120  # enough for a first relative pose, since they are already verified
+_Kind = pycolmap.TwoViewGeometryConfiguration
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Everything that is known about the photos before any is placed."""
+
+    shots: Sequence[Shot]
+    features: Sequence[Features]
+    matches: Matches
+
+
+def first_lenses(shots: Sequence[Shot], *, shared: bool = True) -> list[pycolmap.Camera]:
+    """Each photo's lens, from its tags or a guess. Unless `shared`, no two photos have the same one."""
+    made: dict[object, pycolmap.Camera] = {}
+    lenses = []
+    for shot in shots:
+        key = (shot.camera_key, shot.width, shot.height) if shared else shot.name
+        if key not in made:
+            focal = shot.focal_px / shot.reduction if shot.focal_px else _USUAL_FOCAL * max(shot.working_size)
+            lens = pycolmap.Camera.create_from_model_name(len(made) + 1, "SIMPLE_RADIAL", focal, *shot.working_size)
+            lens.has_prior_focal_length = bool(shot.focal_px)
+            made[key] = lens
+        lenses.append(made[key])
+    return lenses
+
+
+def relative_poses(
+    evidence: Evidence, lenses: Sequence[pycolmap.Camera], tally: Tally
+) -> dict[Pair, pycolmap.TwoViewGeometry]:
+    """How the camera moved within each pair, supposing that `lenses` are right."""
+    options = pycolmap.TwoViewGeometryOptions(detect_watermark=False, compute_relative_pose=True)
+    options.ransac.mergedict({"random_seed": 0, "min_num_trials": 10, "max_num_trials": 60, "max_error": 3.0})
+    supposed = [pycolmap.Camera(lens.todict() | {"has_prior_focal_length": True}) for lens in lenses]
+
+    def estimate(pair: Pair) -> pycolmap.TwoViewGeometry:
+        first, second = pair
+        matches = evidence.matches[pair]
+        sample = matches[:: 1 + len(matches) // _SAMPLED_MATCHES]
+        here, there = evidence.features[first].pixels[sample[:, 0]], evidence.features[second].pixels[sample[:, 1]]
+        in_turn = np.repeat(np.arange(len(sample), dtype=np.uint32), 2).reshape(-1, 2)
+        geometry = pycolmap.estimate_two_view_geometry(supposed[first], here, supposed[second], there, in_turn, options)
+        geometry.inlier_matches = matches
+        return geometry
+
+    pairs = list(evidence.matches)
+    return dict(zip(pairs, tally.map("measuring motion", estimate, pairs), strict=True))
+
+
+def flat_share(poses: dict[Pair, pycolmap.TwoViewGeometry]) -> float:
+    """The share of pairs that show no depth: one photo is the other, warped."""
+    flat = _Kind.PLANAR, _Kind.PANORAMIC, _Kind.PLANAR_OR_PANORAMIC
+    return float(np.mean([geometry.config in flat for geometry in poses.values()]))
+
+
+def build_database(
+    evidence: Evidence, lenses: Sequence[pycolmap.Camera], poses: dict[Pair, pycolmap.TwoViewGeometry]
+) -> pycolmap.Database:
+    database = pycolmap.Database.open(":memory:")
+    for lens in {lens.camera_id: lens for lens in lenses}.values():
+        database.write_camera(lens, use_camera_id=True)
+        rig = pycolmap.Rig(rig_id=lens.camera_id)
+        rig.add_ref_sensor(lens.sensor_id)
+        database.write_rig(rig, use_rig_id=True)
+    for number, (lens, features) in enumerate(zip(lenses, evidence.features, strict=True), 1):
+        image = pycolmap.Image(name=str(number), camera_id=lens.camera_id, image_id=number)
+        frame = pycolmap.Frame(frame_id=number, rig_id=lens.camera_id)
+        frame.add_data_id(image.data_id)
+        database.write_image(image, use_image_id=True)
+        database.write_frame(frame, use_frame_id=True)
+        database.write_keypoints(number, features.pixels)
+    for (first, second), geometry in poses.items():
+        database.write_two_view_geometry(first + 1, second + 1, geometry)
+    return database

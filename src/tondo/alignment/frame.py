@@ -1,0 +1,127 @@
+"""The frame that a new alignment is given: z up, near the origin, and in metres where GPS allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tondo.alignment.gps import central_fix, local_positions
+from tondo.alignment.shots import Shot
+from tondo.arrays import Floats
+from tondo.geometry.camera import Camera
+from tondo.geometry.cloud import Cloud
+from tondo.geometry.transforms import rigid
+from tondo.scene.extent import stray_cameras
+from tondo.scene.views import Scene
+
+_VIEWING_DISTANCE = 4.0  # where there is no scale; viewers open at about this size
+_FEWEST_FIXES = 4
+_LEAST_SPREAD_M = 10.0  # ordinary fixes wander by metres, which would spoil the scale of anything smaller
+_WORST_FIT = 0.15  # of the spread
+_LEVER_M = 3.0  # the cameras' own sense of up counts as much as fixes this far apart
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """Where on Earth the origin is (WGS 84; x is east, y north), and how far the fixes lie from their cameras."""
+
+    latitude: float
+    longitude: float
+    altitude: float
+    photos: int
+    rms_m: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Similarity:
+    scale: float
+    rotation: Floats
+    shift: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.scale * points @ self.rotation.T + self.shift
+
+
+def without_strays(scene: Scene) -> tuple[Scene, dict[str, str]]:
+    """The scene without cameras that would inflate its size, and why each was left out."""
+    stray = stray_cameras(scene.positions, scene.cloud.points)
+    names = {view.name for view, far in zip(scene.views, stray, strict=True) if far}
+    kept = scene.subset(view for view in scene.views if view.name not in names)
+    return kept, dict.fromkeys(sorted(names), "its camera landed far away from all the others")
+
+
+def settle(scene: Scene, shots: Sequence[Shot]) -> tuple[Scene, Georeference | None]:
+    """`shots` are those of the scene's views, in the same order."""
+    axes = np.array([view.camera.camera_from_world[:3, :3] for view in scene.views])
+    if fitted := _fit_to_gps(scene.positions, axes, shots):
+        return replace(_moved(scene, fitted[0]), units="m"), fitted[1]
+    up = _up(axes)
+    east = axes[0, 0] if abs(axes[0, 0] @ up) < 0.9 else axes[0, 1]
+    east = _unit(east - (east @ up) * up)
+    rotation = np.array([east, np.cross(up, east), up])
+    rays = scene.cloud.points[scene.sightings.point] - scene.positions[scene.sightings.view]
+    scale = _VIEWING_DISTANCE / float(np.median(np.linalg.norm(rays, axis=1)))
+    shift = -scale * rotation @ np.median(scene.cloud.points, axis=0)
+    return _moved(scene, _Similarity(scale, rotation, shift)), None
+
+
+def _up(axes: Floats) -> Floats:
+    """People tilt and turn a camera freely but keep one edge level, so up is square to all of those edges."""
+    right, down, forward = axes.transpose(1, 0, 2)
+    hint = -down.mean(axis=0)
+    if np.linalg.norm(hint) < 0.5:  # the tops of the photos disagree: these cameras look down at their subject
+        hint -= forward.mean(axis=0)
+    level = down if _sweeps_a_plane(down) and not _sweeps_a_plane(right) else right
+    # The small ridge lets the hint decide whatever the edges leave open, as when all photos face one way.
+    up = np.linalg.solve(level.T @ level / len(level) + 0.01 * np.eye(3), hint + 1e-6 * right[0])
+    return _unit(up)
+
+
+def _sweeps_a_plane(directions: Floats) -> bool:
+    least, middle, _ = np.linalg.eigvalsh(directions.T @ directions / len(directions))
+    return bool(least < 0.02 and middle > 0.15)
+
+
+def _fit_to_gps(positions: Floats, axes: Floats, shots: Sequence[Shot]) -> tuple[_Similarity, Georeference] | None:
+    located, places = local_positions(shots)
+    if len(located) < _FEWEST_FIXES:
+        return None
+    ours = positions[located]
+    distances = np.linalg.norm(places, axis=1)
+    trusted, up = distances <= 5 * np.percentile(distances, 70), _up(axes)
+    for _ in range(5):
+        spread = np.sqrt(places[trusted].var(axis=0).sum())
+        if trusted.sum() < _FEWEST_FIXES or spread < _LEAST_SPREAD_M:
+            return None
+        fit, used = _fit(ours[trusted], places[trusted], up), trusted
+        if (fit.rotation @ up)[2] < 0.3:  # the tops of the photos point along the ground, so they look down
+            up = -_unit(axes[:, 2].mean(axis=0))
+        misses = np.linalg.norm(fit(ours) - places, axis=1)
+        trusted = misses <= max(3 * float(np.median(misses)), 1.0)
+    rms = float(np.sqrt(np.mean(misses[used] ** 2)))
+    if rms > _WORST_FIT * spread:
+        return None
+    latitude, longitude, altitude = central_fix(shots).tolist()
+    return fit, Georeference(latitude, longitude, altitude, int(used.sum()), rms)
+
+
+def _fit(ours: Floats, places: Floats, up: Floats) -> _Similarity:
+    """Least squares. `up` settles the roll about a straight path, which the fixes leave open."""
+    source, target = ours - ours.mean(axis=0), places - places.mean(axis=0)
+    scale = float(np.linalg.norm(target) / np.linalg.norm(source))
+    left, _, right = np.linalg.svd(scale * target.T @ source / len(ours) + _LEVER_M**2 * np.outer([0, 0, 1], up))
+    rotation = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    return _Similarity(scale, rotation, places.mean(axis=0) - scale * rotation @ ours.mean(axis=0))
+
+
+def _moved(scene: Scene, move: _Similarity) -> Scene:
+    def moved(camera: Camera) -> Camera:
+        rotation = camera.camera_from_world[:3, :3] @ move.rotation.T
+        return Camera(camera.lens, rigid(rotation, -rotation @ move(camera.position)))
+
+    views = tuple(replace(view, camera=moved(view.camera)) for view in scene.views)
+    return replace(scene, views=views, cloud=Cloud(move(scene.cloud.points), scene.cloud.colours))
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / np.linalg.norm(vector)

@@ -1,0 +1,111 @@
+"""COLMAP's two mappers, each asked only for a rough model, which is then filled with points and adjusted once."""
+
+import pycolmap
+
+from tondo.alignment.adjustment import adjust, refine
+from tondo.alignment.checks import doubtful_photos
+from tondo.alignment.database import Evidence
+from tondo.alignment.tally import Tally
+from tondo.machine import cores
+
+_TRACKS_PER_PHOTO = 60
+_FEW_PHOTOS = 8  # up to here, points that only two photos saw are needed too
+_WORST_PX = 3.0
+_LEAST_DEGREES = 1.5
+
+
+def map_globally(database: pycolmap.Database, tally: Tally) -> pycolmap.Reconstruction | None:
+    """All photos at once, on a few long tracks. It is quick, but needs a fair idea of the focal length."""
+    tally.show("placing cameras")
+    # One thread, because sums taken in a varying order can tip the mapper's choices.
+    options = pycolmap.GlobalPipelineOptions(random_seed=0, num_threads=1, image_path="")
+    options.mapper.track_required_tracks_per_view = _TRACKS_PER_PHOTO
+    options.mapper.skip_retriangulation = True
+    options.mapper.ba_num_iterations = 1
+    options.mapper.bundle_adjustment.refine_focal_length = not _focals_known(database)
+    options.mapper.bundle_adjustment.ceres.auto_select_solver_type = True
+    options.mapper.bundle_adjustment.ceres.solver_options.function_tolerance = 1e-3
+    models = pycolmap.ReconstructionManager()
+    pycolmap.GlobalPipeline(options, database, models).run()
+    return _largest(models)
+
+
+def map_incrementally(database: pycolmap.Database, tally: Tally) -> pycolmap.Reconstruction | None:
+    """One photo after another. It is slower, but finds focal lengths as it goes and shrugs off false pairs."""
+    options = pycolmap.IncrementalPipelineOptions(
+        random_seed=0,
+        num_threads=cores(),
+        extract_colors=False,
+        min_model_size=3,
+        max_num_models=5,
+        init_num_trials=30,
+        ba_refine_focal_length=not _focals_known(database),
+        ba_global_frames_ratio=1.4,
+        ba_global_points_ratio=1.4,
+        ba_global_max_refinements=2,
+        ba_global_max_num_iterations=20,
+        ba_global_function_tolerance=1e-4,
+        ba_local_max_refinements=1,
+        ba_local_max_num_iterations=8,
+        ba_local_function_tolerance=1e-3,
+    )
+    total, models = database.num_images(), pycolmap.ReconstructionManager()
+    options.triangulation.ignore_two_view_tracks = total > _FEW_PHOTOS
+
+    def report() -> None:
+        placed = max(models.get(index).num_reg_images() for index in range(models.size()))
+        tally.show(f"placing cameras, {placed} of {total}", placed / total)
+
+    tally.show("placing cameras")
+    pipeline = pycolmap.IncrementalPipeline(options, database, models)
+    pipeline.add_callback(pycolmap.IncrementalPipelineCallback.NEXT_IMAGE_REG_CALLBACK, report)
+    pipeline.run()
+    return _largest(models)
+
+
+def complete(model: pycolmap.Reconstruction, database: pycolmap.Database, evidence: Evidence, tally: Tally) -> None:
+    """Triangulate every track, give missing and doubtful photos another chance, and adjust the whole."""
+    tally.show("triangulating")
+    graph = pycolmap.DatabaseCache.create(database, pycolmap.DatabaseCacheOptions())
+    mapper = pycolmap.IncrementalMapper(graph)
+    for point in model.point3D_ids():
+        model.delete_point3D(point)
+    mapper.begin_reconstruction(model)
+    observations = mapper.observation_manager
+    triangulation = pycolmap.IncrementalTriangulatorOptions(
+        random_seed=0, ignore_two_view_tracks=len(evidence.shots) > _FEW_PHOTOS
+    )
+    for image in sorted(model.reg_image_ids()):
+        mapper.triangulate_image(triangulation, image)
+    mapper.complete_and_merge_tracks(triangulation)
+    tally.show("adjusting", 0.15)
+    adjust(model, focal=not _focals_known(database), loss_px=1.0, steps=6)
+    observations.filter_all_points3D(2 * _WORST_PX, _LEAST_DEGREES)
+
+    for photo in doubtful_photos(model, evidence):
+        observations.deregister_frame(photo + 1)
+    options, added = pycolmap.IncrementalMapperOptions(random_seed=0, num_threads=1), False
+    while model.num_reg_images() >= 2 and (waiting := mapper.find_next_images(options, structure_less=False)):
+        for image in waiting:
+            if mapper.register_next_image(options, image):
+                mapper.triangulate_image(triangulation, image)
+                added = True
+    if added:
+        adjust(model, focal=not _focals_known(database), loss_px=1.0, steps=10)
+    mapper.complete_and_merge_tracks(triangulation)
+
+    tally.show("refining the lenses", 0.45)
+    refine(model)
+    observations.filter_all_points3D(_WORST_PX, _LEAST_DEGREES)
+    for photo in doubtful_photos(model, evidence):
+        observations.deregister_frame(photo + 1)
+    mapper.end_reconstruction(discard=False)
+
+
+def _focals_known(database: pycolmap.Database) -> bool:
+    return all(lens.has_prior_focal_length for lens in database.read_all_cameras())
+
+
+def _largest(models: pycolmap.ReconstructionManager) -> pycolmap.Reconstruction | None:
+    found = (models.get(index) for index in range(models.size()))
+    return max(found, key=lambda model: model.num_reg_images(), default=None)

@@ -1,0 +1,82 @@
+"""Which features of two photos show the same point."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tondo.alignment.features import Features
+from tondo.alignment.store import load_arrays, save_arrays
+from tondo.alignment.tally import Tally
+from tondo.arrays import Floats, Ints
+
+Pair = tuple[int, int]  # two photos' indices, the smaller first
+Matches = dict[Pair, Ints]  # (M, 2) feature indices
+
+STILL_PX = 1.5
+_FEWEST_MATCHES = 15
+_FEWEST_INLIERS = 0.25  # as a share of the matches
+_RATIO = 0.8  # of the distances to the nearest and the second nearest descriptor
+_LEAST_COSINE = 0.76
+_EPIPOLAR_PX = 2.0
+_ROWS = 256  # of similarities at a time, so that they stay in the processor's cache
+
+
+def match_pairs(features: Sequence[Features], pairs: Iterable[Pair], cache: Path, tally: Tally) -> Matches:
+    """The pairs that overlap, with their verified matches. Each photo's results are saved as soon as they exist."""
+    partners = defaultdict(list)
+    for first, second in sorted(pairs):
+        partners[first].append(second)
+
+    def match_photo(first: int) -> Matches:
+        path = cache / "matches" / f"{features[first].key}.npz"
+        known = load_arrays(path)
+        if new := [features[second] for second in partners[first] if features[second].key not in known]:
+            ours = features[first].unit_descriptors()
+            for other in new:
+                matches = match_descriptors(ours, other.unit_descriptors())
+                known[other.key] = _verified(matches, features[first].pixels, other.pixels)
+            save_arrays(path, known)
+        return {(first, second): known[features[second].key] for second in partners[first]}
+
+    found = tally.map("matching photos", match_photo, list(partners))
+    return {pair: matches for photo in found for pair, matches in photo.items() if len(matches)}
+
+
+def match_descriptors(ours: Floats, theirs: Floats) -> Ints:
+    """(M, 2) indices of unit descriptors that are clearly nearest. No descriptor is used twice."""
+    if not len(ours) or not len(theirs):
+        return np.zeros((0, 2), np.uint32)
+    blocks = [clear_nearest(ours[row : row + _ROWS] @ theirs.T) for row in range(0, len(ours), _ROWS)]
+    nearest, cosine = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    best_first = np.argsort(-cosine, kind="stable")[: np.count_nonzero(cosine)]
+    kept = np.sort(best_first[np.unique(nearest[best_first], return_index=True)[1]])
+    return np.column_stack([kept, nearest[kept]]).astype(np.uint32)
+
+
+def clear_nearest(cosines: Floats) -> tuple[Ints, Floats]:
+    """Each row's best column and its cosine, which is 0 where the ratio test fails. Overwrites `cosines`."""
+    rows, nearest = np.arange(len(cosines)), cosines.argmax(axis=1)
+    best = cosines[rows, nearest]
+    cosines[rows, nearest] = 0
+    second = cosines[rows, cosines.argmax(axis=1)]
+    return nearest, best * ((1 - best < _RATIO**2 * (1 - second)) & (best > _LEAST_COSINE))
+
+
+def _verified(matches: Ints, ours: Floats, theirs: Floats) -> Ints:
+    """The matches that one motion of the camera explains, or none.
+
+    Those that stay on their pixel say nothing of motion, and are mostly date stamps, dust or a turntable's backdrop.
+    """
+    matches = matches[np.linalg.norm(ours[matches[:, 0]] - theirs[matches[:, 1]], axis=1) > STILL_PX]
+    if len(matches) < _FEWEST_MATCHES:
+        return matches[:0]
+    here, there = ours[matches[:, 0]], theirs[matches[:, 1]]
+    try:
+        fundamental, fits = cv2.findFundamentalMat(here, there, cv2.USAC_DEFAULT, _EPIPOLAR_PX, 0.999, 2000)
+    except cv2.error:  # it asserts on some degenerate sets
+        return matches[:0]
+    inliers = matches[:0] if fundamental is None else matches[fits.ravel() > 0]
+    return inliers if len(inliers) >= max(_FEWEST_MATCHES, _FEWEST_INLIERS * len(matches)) else matches[:0]

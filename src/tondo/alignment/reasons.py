@@ -1,0 +1,82 @@
+"""Why photos could not be placed, in words that say what to do about it."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tondo.alignment.database import Evidence
+from tondo.alignment.matching import STILL_PX, match_descriptors
+from tondo.alignment.pairs import groups
+from tondo.alignment.shots import Shot
+from tondo.scene.photos import read_photo
+
+_FEW_FEATURES = 50
+_BOLDEST = 1000
+
+
+def why_left_out(evidence: Evidence, placed: Collection[int]) -> dict[str, str]:
+    shots = evidence.shots
+    apart = [pair for pair in evidence.matches if not any(photo in placed for photo in pair)]
+    touching = {photo for pair in evidence.matches for photo in pair}
+    reasons = {}
+    for group in groups(len(shots), apart):
+        for photo in group.difference(placed):
+            if len(evidence.features[photo]) < _FEW_FEATURES:
+                why = "it has too little detail: it is blurred, dark, plain or masked"
+            elif photo not in touching:
+                why = "it overlaps no other photo"
+            elif len(group) > 2:
+                why = (
+                    f"it is in a separate group of {len(group)} photos, from {shots[min(group)].name}, "
+                    "that does not join the largest; add photos between the two"
+                )
+            else:
+                why = "it overlaps the placed photos too little, or its matches with them disagree"
+            reasons[shots[photo].name] = why
+    return reasons
+
+
+def why_none(evidence: Evidence, placed: int, flat: bool) -> str:
+    """The cause and the remedy, when there is no model worth keeping."""
+    if np.median([len(features) for features in evidence.features]) < _FEW_FEATURES:
+        return "they have too little detail to match. Use sharp, well-lit photos of a textured subject"
+    if _still_share(evidence) > 0.5:
+        return (
+            "the background stays still between them, as with a turntable or a fixed camera, and too little else "
+            "can be followed. Move the camera round the subject, or mask the background"
+        )
+    if not evidence.matches:
+        return "no two of them overlap. Photograph one subject, with each photo sharing most of its view with the last"
+    if flat:
+        return (
+            "they show no depth, as when the camera turns on one spot. "
+            "Take a step between photos, so that near things shift against far ones"
+        )
+    found = f"only {placed} fit together" if placed else "their matches fit no one set of cameras"
+    return f"{found}. Take photos closer together, of a still subject with a pattern that does not repeat"
+
+
+def panoramas(shots: Sequence[Shot]) -> list[Shot]:
+    """Stitched spheres: twice as wide as high, with side edges that meet."""
+
+    def wraps(shot: Shot) -> bool:
+        pixels = read_photo(Path(shot.photo), 512)[..., :3].astype(np.float32)
+        seam, beside, apart = (
+            np.abs(pixels[:, 0] - pixels[:, column]).mean() for column in (-1, 2, pixels.shape[1] // 2)
+        )
+        return bool(seam < 1.5 * beside and 3 * seam < apart)
+
+    wide = [shot for shot in shots if shot.width == 2 * shot.height >= 16]
+    sample = wide[:: 1 + len(wide) // 5]
+    return wide if 2 * sum(map(wraps, sample)) > len(sample) else []
+
+
+def _still_share(evidence: Evidence) -> float:
+    """Of the matches between photos that follow each other, the share that stay on their pixel."""
+    moves = []
+    for first in range(0, len(evidence.shots) - 1, 1 + len(evidence.shots) // 20):
+        one, other = evidence.features[first : first + 2]
+        matches = match_descriptors(one.unit_descriptors(_BOLDEST), other.unit_descriptors(_BOLDEST))
+        moves += np.linalg.norm(one.pixels[matches[:, 0]] - other.pixels[matches[:, 1]], axis=1).tolist()
+    return float(np.mean(np.array(moves) < 3 * STILL_PX)) if moves else 0.0

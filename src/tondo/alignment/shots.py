@@ -1,0 +1,43 @@
+"""What alignment is given, and how hard it tries."""
+
+from dataclasses import dataclass
+
+STAGE = "align"
+_LONGEST_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One upright photo, as plain data that can be sent to another process."""
+
+    name: str
+    photo: str
+    width: int
+    height: int
+    camera_key: str = ""  # photos of one size that share it share a lens
+    focal_px: float | None = None
+    gps: tuple[float, float, float | None] | None = None  # degrees north, degrees east, metres up
+    mask: str | None = None
+    silhouette: str | None = None
+
+    @property
+    def reduction(self) -> float:
+        return max(1.0, max(self.width, self.height) / _LONGEST_SIDE)
+
+    @property
+    def working_size(self) -> tuple[int, int]:
+        """The size at which features are found. Every threshold in pixels is in these pixels."""
+        return max(1, round(self.width / self.reduction)), max(1, round(self.height / self.reduction))
+
+
+@dataclass(frozen=True)
+class Effort:
+    name: str
+    features: int  # at most, in one photo
+    contrast: float  # the weakest feature, as OpenCV's SIFT measures it
+    candidates: int  # how many other photos each is compared with, on a few features
+    partners: int  # and how many of those it is matched with in full
+
+
+QUICK = Effort("quick", features=3000, contrast=0.02, candidates=32, partners=8)
+THOROUGH = Effort("thorough", features=8000, contrast=0.004, candidates=100, partners=16)

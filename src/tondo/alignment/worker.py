@@ -1,0 +1,31 @@
+"""The process in which pycolmap runs, apart from torch and from the user's own program."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from tondo.child import Message, serve
+from tondo.progress import Progress
+
+
+def handle(request: Message, progress: Progress) -> Message:
+    # Each of our threads makes its own matrix products. BLAS reads these once, as NumPy is imported.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    from tondo.alignment.shots import Shot
+    from tondo.alignment.solve import solve
+    from tondo.formats.colmap import write_colmap
+
+    shots = [Shot(**shot) for shot in request["shots"]]
+    solution = solve(shots, request["source"], Path(request["cache"]), progress)
+    write_colmap(solution.scene, Path(request["output"]))
+    return {
+        "left_out": solution.left_out,
+        "method": solution.method,
+        "agreement": solution.agreement,
+        "units": solution.scene.units,
+        "georeference": solution.georeference and asdict(solution.georeference),
+    }
+
+
+if __name__ == "__main__":
+    serve(handle)

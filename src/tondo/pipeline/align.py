@@ -1,0 +1,152 @@
+"""`tondo align`: from photos or a video to a project with cameras."""
+
+import time
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from tondo.alignment.frame import without_strays
+from tondo.alignment.posed import bring_in
+from tondo.alignment.shots import STAGE, Shot
+from tondo.alignment.store import fingerprint
+from tondo.child import run_child
+from tondo.formats.colmap import is_colmap, read_colmap
+from tondo.formats.datasets import is_dataset, read_dataset
+from tondo.formats.files import finish_swaps
+from tondo.formats.intake import ProjectPhoto, survey, take_in
+from tondo.formats.project import Project
+from tondo.formats.sources import read_source
+from tondo.machine import cores
+from tondo.progress import Event, Progress, silent
+from tondo.reporting.fit import measure_fit
+from tondo.scene.views import Scene
+
+_IMPORTED = "imported"
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Errors are in the photos' own pixels, and 0 for cameras that came without points. See docs/alignment.md."""
+
+    placed: int
+    total: int
+    left_out: dict[str, str]  # name: why
+    points: int
+    mean_error_px: float
+    median_error_px: float
+    mean_track_length: float
+    photos: dict[str, dict[str, float]]  # name: points, mean_error_px
+    method: str
+    seconds: float
+    units: Literal["m"] | None = None
+    agreement: float | None = None  # the share of the matches that the cameras explain
+    georeference: dict[str, float] | None = None  # latitude, longitude, altitude, photos, rms_m
+
+
+def align(input: Path | str, project: Path | str, *, progress: Progress = silent) -> Alignment:
+    """Find where each photo in `input` was taken from, and write the cameras and points to `project`.
+
+    `input` is a folder of photos, a video, or a data set whose cameras are then used as they are.
+    """
+    source, began = Path(input), time.monotonic()
+    if is_dataset(source):
+        return _adopt(source, Path(project), progress, began)
+    read_source(source, Path(project))  # a mistyped path should leave no empty project behind
+    target = Project.create(project)
+    with target.lock("align"):
+        intake = take_in(source, target, progress)
+        shots = [_shot(photo, target) for photo in intake.photos]
+        overlays = [file for shot in shots for file in (shot.mask, shot.silhouette)]
+        inputs = fingerprint((intake.digest, intake.skipped), *overlays)
+        if finished := _finished(target, inputs, progress):
+            return finished
+        request = {
+            "shots": [asdict(shot) for shot in shots],
+            "source": str(source),
+            "cache": str(target.cache / "align"),
+            "output": str(target.sparse),
+        }
+        found = run_child("tondo.alignment.worker", request, progress, "alignment")
+        found["left_out"] |= intake.skipped
+        if fit := found["georeference"]:
+            said = f"The scale is in metres, from the GPS of {fit['photos']} photos, which fit to {fit['rms_m']:.1f} m."
+            progress(Event(STAGE, said))
+        return _record(target, inputs, _summary(read_colmap(target.sparse, target.images), began, **found))
+
+
+def expected_seconds(input: Path | str) -> float:
+    """A rough time for `align` on a recent processor, if its first attempt succeeds."""
+    if is_dataset(Path(input)):
+        return 1.0
+    photos, megapixels = survey(Path(input))
+    shared = 0.03 * megapixels + 0.2 * min(megapixels, 1.9) + 0.18 * min(1.0, megapixels / 0.6)
+    return 1.5 + photos * (shared / cores() + 0.06)
+
+
+def _adopt(source: Path, folder: Path, progress: Progress, began: float) -> Alignment:
+    progress(Event(STAGE, f"{source} already has cameras, which are used as they are."))
+    scene = read_dataset(source, progress)
+    left_out = dict.fromkeys(scene.left_out, "the data set lacks its camera or its photo")
+    origin = Project.open(source)
+    if folder.exists() and folder.samefile(origin.root):
+        return _summary(scene, began, method=_IMPORTED, left_out=left_out, units=origin.scene().units)
+    target = Project.create(folder)
+    with target.lock("align"):
+        scene, strays = without_strays(scene)
+        bring_in(scene, target, progress, again=(target.recorded("align") or {}).get("method") == _IMPORTED)
+        earlier = origin.recorded("align") or {}
+        facts = {"units": earlier.get("units") or scene.units, "georeference": earlier.get("georeference")}
+        return _record(target, "", _summary(scene, began, method=_IMPORTED, left_out=left_out | strays, **facts))
+
+
+def _shot(photo: ProjectPhoto, project: Project) -> Shot:
+    def overlay(folder: Path) -> str | None:
+        choices = folder / f"{photo.name}.png", (folder / photo.name).with_suffix(".png"), folder / photo.name
+        return next(map(str, filter(Path.is_file, choices)), None)
+
+    return Shot(
+        name=photo.name,
+        photo=str(project.images / photo.name),
+        width=photo.width,
+        height=photo.height,
+        camera_key=photo.camera_key,
+        focal_px=photo.focal_px,
+        gps=photo.gps,
+        mask=overlay(project.masks),
+        silhouette=overlay(project.silhouettes),
+    )
+
+
+def _finished(project: Project, inputs: str, progress: Progress) -> Alignment | None:
+    """The earlier result, if it is for these `inputs`. Otherwise its record stops vouching for `sparse/0`."""
+    finish_swaps(project.sparse.parent)
+    record = project.recorded("align")
+    if record and record.get("inputs") == inputs and is_colmap(project.sparse):
+        progress(Event(STAGE, "These photos are already aligned."))
+        return Alignment(**{field.name: record[field.name] for field in fields(Alignment)})
+    if record:
+        project.record("align", record | {"inputs": ""})
+    return None
+
+
+def _summary(scene: Scene, began: float, *, left_out: dict[str, str], **facts: Any) -> Alignment:
+    fit = measure_fit(scene)
+    rows = zip(scene.views, fit.points_seen.tolist(), fit.mean_errors.tolist(), strict=True) if fit else ()
+    return Alignment(
+        placed=len(scene.views),
+        total=len(scene.views) + len(left_out),
+        left_out=dict(sorted(left_out.items())),
+        points=len(scene.cloud),
+        mean_error_px=fit.mean if fit else 0.0,
+        median_error_px=fit.median if fit else 0.0,
+        mean_track_length=float(fit.photos_per_point) if fit else 0.0,
+        photos={view.name: {"points": points, "mean_error_px": round(error, 3)} for view, points, error in rows},
+        seconds=time.monotonic() - began,
+        **facts,
+    )
+
+
+def _record(project: Project, inputs: str, result: Alignment) -> Alignment:
+    project.set_units(result.units)
+    project.record("align", asdict(result) | {"inputs": inputs})
+    return result
