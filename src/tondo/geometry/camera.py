@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from tondo.arrays import Floats
+import numpy as np
+
+from tondo.arrays import Bools, Floats
 from tondo.geometry.lens import Lens
 
 
@@ -20,3 +22,28 @@ class Camera:
     @property
     def forward(self) -> Floats:
         return self.camera_from_world[2, :3]
+
+    @property
+    def matrix(self) -> Floats:
+        """The 3×3 calibration matrix. Like the three methods below, it leaves out the lens's distortion."""
+        (fx, fy), (cx, cy) = self.lens.focal, self.lens.centre
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+
+    def see(self, points: Floats) -> tuple[Floats, Floats]:
+        """The pixels (N, 2) and depths (N,) of points in the world, in the points' own precision."""
+        projection = (self.matrix @ self.camera_from_world[:3]).astype(points.dtype)
+        scaled = projection[:, :3] @ points.T + projection[:, 3:]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (scaled[:2] / scaled[2]).T, scaled[2]
+
+    def frames(self, pixels: Floats, depths: Floats) -> Bools:
+        """Which of what `see` returned is in the picture."""
+        x, y = pixels.T
+        inside: Bools = (depths > 0) & (x >= 0) & (y >= 0) & (x < self.lens.width) & (y < self.lens.height)
+        return inside
+
+    def points_at(self, pixels: Floats, depths: Floats) -> Floats:
+        """The inverse of `see`."""
+        world_from_pixel = self.camera_from_world[:3, :3].T @ np.linalg.inv(self.matrix)
+        rays = world_from_pixel[:, :2] @ pixels.T + world_from_pixel[:, 2:]
+        return np.asarray(rays * depths + self.position[:, None], depths.dtype).T

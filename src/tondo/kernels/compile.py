@@ -3,13 +3,17 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import event
+
+from tondo.progress import Event, Progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +35,24 @@ def inlined(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, and in return pays for no reference counting."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+
+
+@contextmanager
+def announcing_compilation(progress: Progress, stage: str) -> Iterator[None]:
+    """Say once, if any kernel has to be compiled, why the wait is longer than usual."""
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                progress(Event(stage, "Compiling kernels for this processor. That takes about 20 s, once."))
+
+        def on_end(self, _: object) -> None: ...
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
 
 
 @cache

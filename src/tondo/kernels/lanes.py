@@ -174,7 +174,9 @@ def exp2(x: Real) -> Real:
     """2ˣ to within 4e-6, for |x| < 126. Outside that range the result is meaningless."""
     rounded = x + 12582912.0  # adding 1.5·2²³ leaves the nearest integer in the low bits
     f = x - (rounded - 12582912.0)
-    return _add_to_exponent(1.0 + f * (0.6931241934 + f * (0.2402409861 + f * (0.0559064247 + f * 0.009582853))), rounded)
+    return _add_to_exponent(
+        1.0 + f * (0.6931241934 + f * (0.2402409861 + f * (0.0559064247 + f * 0.009582853))), rounded
+    )
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Moving vectors between registers and C-ordered arrays. Nothing here checks bounds."""
 
+from collections.abc import Iterator
 from math import prod
 from typing import Any
 
@@ -10,9 +11,11 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike, NDArray
 
+from tondo.kernels.compile import inlined
 from tondo.kernels.lanes import FLOATS, INTS, WIDTH, call_llvm, lanes, shuffle
 
 _CACHE_LINE = 64
+_ROWS = types.Array(types.float32, 2, "C")
 _QUAD = ir.VectorType(ir.FloatType(), 4)
 
 
@@ -94,22 +97,44 @@ def gather(typing: Any, array: Any, index: Any, offsets: Any) -> Any:
     return lanes(array, index, lanes), emit
 
 
-@intrinsic(prefer_literal=True)
-def scratch(typing: Any, rows: Any) -> Any:
-    """An uninitialised (rows, 16) array on the stack. Rows that are only indexed by constants live in registers."""
-    if not isinstance(rows, types.IntegerLiteral):
-        return None
-    kind = types.Array(types.float32, 2, "C")
-
+def _on_stack(rows: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        memory = cgutils.alloca_once(builder, ir.ArrayType(FLOATS, rows.literal_value))
+        memory = cgutils.alloca_once(builder, ir.ArrayType(FLOATS, rows))
         memory.align = _CACHE_LINE
-        array, number = context.make_array(kind)(context, builder), context.get_value_type(types.intp)
-        shape, strides = [number(rows.literal_value), number(WIDTH)], [number(4 * WIDTH), number(4)]
+        array, number = context.make_array(_ROWS)(context, builder), context.get_value_type(types.intp)
+        shape, strides = [number(rows), number(WIDTH)], [number(4 * WIDTH), number(4)]
         populate_array(array, builder.bitcast(memory, array.data.type), shape, strides, number(4), meminfo=None)
         return array._getvalue()
 
-    return kind(rows), emit
+    return emit
+
+
+@intrinsic(prefer_literal=True)
+def scratch(typing: Any, rows: Any) -> Any:
+    """An uninitialised (rows, 16) array on the stack. Rows that are only indexed by constants live in registers."""
+    return (_ROWS(rows), _on_stack(rows.literal_value)) if isinstance(rows, types.IntegerLiteral) else None
+
+
+@intrinsic(prefer_literal=True)
+def scratch_for(typing: Any, items: Any, rows: Any) -> Any:
+    """The same, with `rows` rows for each item of a tuple."""
+    literal = isinstance(rows, types.IntegerLiteral)
+    return (_ROWS(items, rows), _on_stack(len(items) * rows.literal_value)) if literal else None
+
+
+def _load_rows(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    places = [_address(context, builder, signature, values, FLOATS, row) for row in range(WIDTH)]
+    return [builder.load(place, align=4, typ=FLOATS) for place in places]
+
+
+@intrinsic
+def sixteen_rows(typing: Any, array: Any, index: Any) -> Any:
+    """Sixteen rows as a tuple, from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_tuple(builder, signature.return_type, _load_rows(context, builder, signature, values))
+
+    return types.UniTuple(lanes, WIDTH)(array, index), emit
 
 
 @intrinsic
@@ -117,10 +142,7 @@ def row_totals(typing: Any, array: Any, index: Any) -> Any:
     """The sums of sixteen rows, one in each lane, at a fraction of the cost of sixteen separate sums."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = [
-            builder.load(_address(context, builder, signature, values, FLOATS, row), align=4, typ=FLOATS)
-            for row in range(WIDTH)
-        ]
+        rows = _load_rows(context, builder, signature, values)
         for bit in (1, 2, 4, 8):
             kept = [lane + WIDTH * bool(lane & bit) for lane in range(WIDTH)]
             crossed = [pick ^ bit for pick in kept]
@@ -136,9 +158,20 @@ def claim(typing: Any, counter: Any, amount: Any) -> Any:
     """Add to an int64 array's first element, atomically, and return what it held."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw("add", context.make_array(counter)(context, builder, values[0]).data, values[1], "monotonic")
+        return builder.atomic_rmw(
+            "add", context.make_array(counter)(context, builder, values[0]).data, values[1], "monotonic"
+        )
 
     return types.int64(counter, types.int64), emit
+
+
+@inlined
+def claimed(tickets: Any, count: int) -> Iterator[int]:
+    """This thread's share of range(count), taken as it becomes free. See `tondo.kernels.pool.launch`."""
+    ticket = claim(tickets, 1)
+    while ticket < count:
+        yield ticket
+        ticket = claim(tickets, 1)
 
 
 @intrinsic

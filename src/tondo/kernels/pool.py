@@ -34,7 +34,7 @@ def _on_every_thread(work: Callable[..., None], *arguments: Any) -> None:
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Run `kernel(tickets, *arguments)` on every thread. Each takes its next piece of work with `claim(tickets)`."""
+    """Run `kernel(tickets, *arguments)` on every thread. Each loops over `claimed(tickets, count)`."""
     _on_every_thread(kernel, np.zeros(1, np.int64), *arguments)
 
 

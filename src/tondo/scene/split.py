@@ -41,7 +41,7 @@ def split_views(
         held_out = [scene.views[number] for number in sorted(chosen)]
     if not train:
         raise TondoError(f"{file or 'The split'} leaves no photo to train on. Hold out fewer, or give --holdout 0.")
-    return (train if views is None else _well_spread(train, views)), held_out
+    return (train if views is None else well_spread(train, views)), held_out
 
 
 def _own_split(views: Sequence[View]) -> tuple[list[View], list[View]] | None:
@@ -83,7 +83,7 @@ def _rig_cameras(views: Sequence[View]) -> list[list[int]]:
     return [group for _, group in sorted(max(rows, columns, key=evidence).items())]
 
 
-def _well_spread(views: list[View], count: int) -> list[View]:
+def well_spread(views: list[View], count: int) -> list[View]:
     """Take, again and again, the view least like those already taken, by place and by direction."""
     if not 1 <= count <= len(views):
         raise TondoError(f"--views {count} cannot be met: give a number from 1 to the {len(views)} training photos.")

@@ -1,0 +1,67 @@
+"""Opening a project's trained models, and telling whether they still belong to it."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from tondo.errors import TondoError
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.formats.splat_ply import read_splat
+from tondo.scene.model import Model
+from tondo.scene.views import View
+
+SPLAT_FILE = "splat.ply"
+DEFAULT_METHOD = "splat"
+_SAMPLED_BYTES = 2**15
+
+
+def load_model(project: Project, name: str | None) -> tuple[str, ModelRecord, Model]:
+    """A model as it was exported, in the scene's frame. Without a name, the only one or else the default method's."""
+    from tondo.splat.model import SplatModel
+
+    names = project.models()
+    if not names:
+        raise TondoError(f"{project.root} has no model yet. Make one with `tondo train`.")
+    name = name or (names[0] if len(names) == 1 else DEFAULT_METHOD)
+    if name not in names:
+        raise TondoError(f"{project.root} has no model called {name}. Give --name one of: {', '.join(names)}.")
+    folder = project.model(name)
+    record = ModelRecord.load(folder)
+    if not record.finished:
+        raise TondoError(f"{folder} has not finished training. Run the same `tondo train` again to finish it.")
+    trained_on = set(record.trained_on)
+    if not record.inputs.startswith(_digest_cameras(v for v in project.scene().views if v.name in trained_on)):
+        raise TondoError(f"The cameras of {project.root} have changed since {name} was trained. Train it again.")
+    return name, record, SplatModel(read_splat(folder / SPLAT_FILE)[0])
+
+
+def digest_inputs(views: list[View]) -> str:
+    """Changes with the cameras, photos and masks, but not when a project is moved or copied."""
+    files = sha256()
+    for view in views:
+        for file in (view.photo, view.mask, view.silhouette):
+            files.update(_sample(file) if file else b"none")
+    return f"{_digest_cameras(views)}-{files.hexdigest()[:16]}"
+
+
+def _digest_cameras(views: Iterable[View]) -> str:
+    digest = sha256()
+    for view in views:
+        numbers = np.concatenate([view.camera.lens.params, view.camera.camera_from_world.ravel()])
+        # Rounded, because the last bits of a rotation differ between machines.
+        digest.update(ascii(view.name).encode() + (numbers.round(7) + 0.0).astype("<f4").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _sample(path: Path) -> bytes:
+    """A file's size and three stretches of it: reading thousands of photos whole would take minutes."""
+    size = path.stat().st_size
+    parts = [str(size).encode()]
+    with path.open("rb") as file:
+        for start in (0, size // 2, max(size - _SAMPLED_BYTES, 0)):
+            file.seek(start)
+            parts.append(file.read(_SAMPLED_BYTES))
+    return b"".join(parts)

@@ -1,0 +1,57 @@
+"""The choices that `train` and `run` share, checked before any slow work."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from tondo.errors import TondoError
+from tondo.pipeline.models import DEFAULT_METHOD
+from tondo.splat.schedule import Budget
+from tondo.splat.strategies import STRATEGIES
+
+
+class TrainingKeywords(TypedDict, total=False):
+    """docs/commands.md explains each, as the option of the same name."""
+
+    method: str
+    name: str | None
+    steps: int | None
+    minutes: float | None
+    holdout: int | None
+    split: Path | str | None
+    views: int | None
+    downscale: float | None
+    seed: int
+    device: str
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    method: str = DEFAULT_METHOD
+    name: str | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    holdout: int | None = None
+    split: Path | str | None = None
+    views: int | None = None
+    downscale: float | None = None
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.method not in STRATEGIES:
+            raise TondoError(f"There is no method {self.method!r}. Choose from: {', '.join(STRATEGIES)}.")
+        if self.device not in ("auto", "cpu"):
+            raise TondoError(f"There is no device {self.device!r}: this version trains on the CPU. Give auto or cpu.")
+        if self.steps is not None and self.minutes is not None:
+            raise TondoError("--steps and --minutes both set the budget. Give only one.")
+        for option, least in (("steps", 1), ("minutes", 0.01), ("downscale", 1), ("seed", 0)):
+            if (value := getattr(self, option)) is not None and not least <= value < math.inf:
+                raise TondoError(f"--{option} {value} cannot be met. Give a number of at least {least}.")
+
+    @property
+    def budget(self) -> Budget | None:
+        if self.minutes is not None:
+            return Budget(seconds=60.0 * self.minutes)
+        return None if self.steps is None else Budget(steps=self.steps)

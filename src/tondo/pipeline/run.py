@@ -1,0 +1,55 @@
+"""`tondo run`: the main job, from photos to a report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from tondo.formats.datasets import is_dataset, read_dataset
+from tondo.formats.intake import survey
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.pipeline.align import Alignment, align, expected_seconds
+from tondo.pipeline.evaluate import Scores, evaluate
+from tondo.pipeline.options import TrainingKeywords, TrainingOptions
+from tondo.pipeline.report import report
+from tondo.pipeline.train import Training, train
+from tondo.progress import Event, Progress, silent
+from tondo.reporting.words import duration
+from tondo.splat.schedule import LONGEST_SIDE, default_budget
+
+_REPORT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    """`scores` is None when no photo was held out."""
+
+    project: Path
+    alignment: Alignment
+    training: Training
+    scores: Scores | None
+    report: Path
+
+
+def run(
+    input: Path | str, project: Path | str, *, progress: Progress = silent, **keywords: Unpack[TrainingKeywords]
+) -> Run:
+    """Align, train, score and report. The keywords are `train`'s. Called again, it does only what is left."""
+    seconds = _expected_seconds(Path(input), TrainingOptions(**keywords))
+    progress(Event("run", f"The whole job should take about {duration(seconds)}, less whatever is already done."))
+    alignment = align(input, project, progress=progress)
+    training = train(project, progress=progress, **keywords)
+    held_out = ModelRecord.load(training.splat.parent).held_out
+    scores = evaluate(project, training.name, progress=progress) if held_out else None
+    return Run(Project.open(project).root, alignment, training, scores, report(project, progress=progress))
+
+
+def _expected_seconds(source: Path, options: TrainingOptions) -> float:
+    if is_dataset(source):
+        views = read_dataset(source).views
+        photos, megapixels = len(views), views[0].camera.lens.width * views[0].camera.lens.height / 1e6
+    else:
+        photos, megapixels = survey(source)
+    working = megapixels / options.downscale**2 if options.downscale else min(megapixels, 0.6 * LONGEST_SIDE**2 / 1e6)
+    budget = options.budget or default_budget(photos, working)
+    return expected_seconds(source) + budget.expected_seconds(working) + _REPORT_SECONDS + 0.03 * photos

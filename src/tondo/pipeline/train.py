@@ -1,0 +1,185 @@
+"""`tondo train`: from a project with cameras to `splat.ply`."""
+
+import time
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from tondo.errors import TondoError
+from tondo.formats.files import writing
+from tondo.formats.model_record import RECORD_FILE, ModelRecord
+from tondo.formats.project import Project
+from tondo.formats.splat_ply import write_splat
+from tondo.geometry.transforms import rigid
+from tondo.kernels.compile import announcing_compilation
+from tondo.kernels.pool import THREADS, parallel_map
+from tondo.pipeline.models import SPLAT_FILE, digest_inputs
+from tondo.pipeline.options import TrainingKeywords, TrainingOptions
+from tondo.progress import Event, Progress, silent
+from tondo.reporting.words import counted, duration
+from tondo.scene.extent import stray_cameras
+from tondo.scene.pictures import choose_downscale, load_picture
+from tondo.scene.split import split_views
+from tondo.scene.views import Scene, View
+from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, read_history, write_checkpoint
+from tondo.splat.dataset import Dataset
+from tondo.splat.schedule import LONGEST_SIDE, Budget, Clock, Moment, default_budget
+from tondo.splat.session import STAGE, fit
+from tondo.splat.strategies import STRATEGIES
+from tondo.splat.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Training:
+    """`steps` and `seconds` cover every run that went into the model."""
+
+    name: str
+    method: str
+    splat: Path
+    steps: int
+    seconds: float
+    gaussians: int
+    downscale: float
+
+
+def train(
+    project: Path | str,
+    *,
+    progress: Progress = silent,
+    started: float | None = None,
+    clock: Clock = time.time,
+    **keywords: Unpack[TrainingKeywords],
+) -> Training:
+    """Train a Gaussian splat, or carry on with one that was stopped or is now given a larger budget.
+
+    The keywords are the command's options. `minutes` counts from `started`, a reading of `clock`, or else from now.
+    """
+    began, options, opened = clock() if started is None else started, TrainingOptions(**keywords), Project.open(project)
+    name = options.name or options.method
+    folder = opened.model(name)
+    with opened.lock(name), announcing_compilation(progress, STAGE):
+        scene = opened.scene(progress)
+        views, held_out = _choose_views(scene, options, progress)
+        earlier = read_history(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else None
+        downscale = options.downscale or (earlier and earlier.recipe.downscale) or choose_downscale(views, LONGEST_SIDE)
+        recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views))
+        if earlier is None or earlier.recipe != recipe:
+            earlier = None
+            _set_aside(opened, name, progress)
+        elif not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
+            progress(Event(STAGE, f"{name} is already trained. A larger --steps or --minutes carries it on."))
+            replace(done, held_out=[view.name for view in held_out]).save(folder)
+            return _result(folder, done)
+
+        data = Dataset(scene.subset(views), recipe.downscale)
+        budget = options.budget or (earlier.budget if earlier else default_budget(len(data), data.megapixels))
+        history = _continued(earlier, budget) if earlier else History(recipe, budget)
+        progress(Event(STAGE, _announcement(history, views, held_out)))
+        origin = began - history.seconds
+        data.preload()
+        strategy = STRATEGIES[options.method](data, budget.work(data.megapixels))
+        if earlier:
+            trainer = Trainer.resume(strategy, options.seed, history.moment, read_arrays(folder / CHECKPOINT_FILE))
+        else:
+            trainer = Trainer.start(strategy, options.seed, progress)
+
+        def record(finished: bool) -> ModelRecord:
+            return ModelRecord(
+                method=recipe.method,
+                seed=recipe.seed,
+                downscale=recipe.downscale,
+                trained_on=[view.name for view in views],
+                held_out=[view.name for view in held_out],
+                inputs=recipe.inputs,
+                world_from_model=rigid(np.eye(3), scene.origin).tolist(),
+                steps=history.moment.step,
+                seconds=round(clock() - origin, 2),
+                gaussians=len(trainer.back_end),
+                finished=finished,
+                curves=history.curves,
+            )
+
+        def save() -> None:
+            write_checkpoint(folder / CHECKPOINT_FILE, history, trainer.arrays())
+            if not (folder / SPLAT_FILE).exists():  # while a model is carried on, its record describes its last export
+                record(finished=False).save(folder)
+
+        fit(trainer, history, lambda: clock() - origin, save, progress)
+        write_splat(folder / SPLAT_FILE, trainer.gaussians(), scene.origin)
+        (done := record(finished=True)).save(folder)
+        return _result(folder, done)
+
+
+def _choose_views(scene: Scene, options: TrainingOptions, progress: Progress) -> tuple[list[View], list[View]]:
+    """The split, less stray cameras and photos that cannot be read."""
+    views, held_out = split_views(scene, options.holdout, Path(options.split) if options.split else None, options.views)
+    strays = {scene.views[index] for index in np.flatnonzero(stray_cameras(scene.positions, scene.cloud.points))}
+
+    def fault(view: View) -> str | None:
+        if view in strays:
+            return f"The camera of {view.name} lies far from all the others."
+        try:
+            load_picture(view, max(1, view.camera.lens.width // 64))
+        except TondoError as error:
+            return str(error)
+        return None
+
+    faults = dict(zip(views + held_out, parallel_map(fault, views + held_out), strict=True))
+    if all(faults[view] for view in views):
+        raise TondoError(f"No training photo can be used. {faults[views[0]]}")
+    for view, why in faults.items():
+        if why:
+            progress(Event(STAGE, f"Leaving out {view.name}. {why}"))
+    return [view for view in views if not faults[view]], [view for view in held_out if not faults[view]]
+
+
+def _set_aside(project: Project, name: str, progress: Progress) -> None:
+    """Work done with other photos or settings keeps its own folder, under a new name."""
+    folder = project.model(name)
+    if (folder / SPLAT_FILE).exists() or (folder / CHECKPOINT_FILE).exists():
+        kept = next(path for n in count(1) if not (path := folder.with_name(f"{name[:90]}-old{n}")).exists())
+        with writing(folder):
+            folder.rename(kept)
+        progress(Event(STAGE, f"The earlier {name} does not fit these photos or settings. It is kept as {kept.name}."))
+
+
+def _wants_more(earlier: History, budget: Budget | None) -> bool:
+    return budget is not None and budget != earlier.budget and _share_used(earlier, budget) < 1
+
+
+def _share_used(earlier: History, budget: Budget) -> float:
+    return budget.share_used(earlier.moment.step, earlier.seconds)
+
+
+def _exported(folder: Path, earlier: History) -> ModelRecord | None:
+    """The record, if the checkpoint is the end of a run and the splat was written from it."""
+    if earlier.moment.progress < 1 or not (folder / SPLAT_FILE).exists() or not (folder / RECORD_FILE).exists():
+        return None
+    record = ModelRecord.load(folder)
+    return record if record.finished and record.steps == earlier.moment.step else None
+
+
+def _continued(earlier: History, budget: Budget) -> History:
+    """A larger budget moves the schedule back to where it would stand had that been the budget from the start."""
+    progress = earlier.moment.progress
+    if _wants_more(earlier, budget):
+        progress = min(progress, _share_used(earlier, budget))
+    return replace(earlier, budget=budget, moment=Moment(earlier.moment.step, progress, progress))
+
+
+def _announcement(history: History, views: list[View], held_out: list[View]) -> str:
+    budget, downscale, lens = history.budget, history.recipe.downscale, views[0].camera.lens
+    size = f"{round(lens.width / downscale)}×{round(lens.height / downscale)}"
+    reduced = f", reduced {downscale:g}× (--downscale changes that)" if downscale > 1 else ""
+    length = duration(budget.seconds) if budget.seconds else counted(budget.steps or 0, "step")
+    verb = f"Carrying on from step {history.moment.step:,}" if history.moment.step else "Training"
+    photos = f"{counted(len(views), 'photo')} at {size}{reduced}, {len(held_out):,} held out"
+    return f"{verb}: {photos}; {length} in all, on {counted(THREADS, 'core')}."
+
+
+def _result(folder: Path, record: ModelRecord) -> Training:
+    numbers = record.steps, record.seconds, record.gaussians, record.downscale
+    return Training(folder.name, record.method, folder / SPLAT_FILE, *numbers)

@@ -1,0 +1,64 @@
+"""The training photos, in a frame where the scene has unit size."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tondo.geometry.camera import Camera
+from tondo.geometry.cloud import Cloud
+from tondo.geometry.gaussians import Gaussians
+from tondo.kernels.pool import parallel_map
+from tondo.machine import free_memory
+from tondo.scene.cache import PictureCache
+from tondo.scene.pictures import Picture, load_picture, reduce_picture
+from tondo.scene.views import Scene
+from tondo.stereo.neighbours import depth_range
+
+_MOST_CACHE_BYTES = 2 * 2**30
+
+
+class Dataset:
+    """`scene` has its origin among the cameras, and its unit is the extent that 3DGS scales its rates by."""
+
+    def __init__(self, scene: Scene, downscale: float, cache_bytes: int | None = None) -> None:
+        count = len(scene.views)
+        depth = float(np.median([depth_range(scene, index)[1] for index in range(0, count, 1 + count // 8)]))
+        self._centre = scene.positions.mean(0)
+        self._unit = max(1.1 * float(np.linalg.norm(scene.positions - self._centre, axis=1).max()), 0.05 * depth)
+        self._downscale = downscale
+        self._cache: PictureCache[Any] = PictureCache(cache_bytes or min(free_memory() // 4, _MOST_CACHE_BYTES))
+        self.scene = self._normalised(scene)
+        self.depth = depth / self._unit  # of a typical point from a typical camera
+        pixels = [view.camera.lens.width * view.camera.lens.height for view in scene.views]
+        self.megapixels = float(np.mean(pixels)) / downscale**2 / 1e6
+
+    def __len__(self) -> int:
+        return len(self.scene.views)
+
+    def picture(self, index: int, reduction: int = 1) -> Picture:
+        whole = self._cache.get(index, lambda: load_picture(self.scene.views[index], self._downscale))
+        return reduce_picture(whole, reduction)
+
+    def prepared(self, index: int, reduction: int, prepare: Callable[[Picture], Any]) -> Any:
+        return self._cache.get((index, reduction), lambda: prepare(self.picture(index, reduction)))
+
+    def preload(self) -> None:
+        """Decode, on every core, the photos that the cache has room for."""
+        room = int(self._cache.budget_bytes / (5e6 * self.megapixels))
+        parallel_map(lambda index: self.picture(index).nbytes, range(min(room, len(self))))
+
+    def in_world(self, gaussians: Gaussians) -> Gaussians:
+        means = (gaussians.means * np.float64(self._unit) + self._centre).astype(np.float32)
+        return replace(gaussians, means=means, log_scales=gaussians.log_scales + np.float32(np.log(self._unit)))
+
+    def _normalised(self, scene: Scene) -> Scene:
+        views = []
+        for view in scene.views:
+            pose = view.camera.camera_from_world.copy()
+            pose[:3, 3] = (pose[:3, 3] + pose[:3, :3] @ self._centre) / self._unit
+            depths = view.depth_range and (view.depth_range[0] / self._unit, view.depth_range[1] / self._unit)
+            views.append(replace(view, camera=Camera(view.camera.lens, pose), depth_range=depths))
+        cloud = Cloud((scene.cloud.points - self._centre) / self._unit, scene.cloud.colours)
+        return replace(scene, views=tuple(views), cloud=cloud)

@@ -1,0 +1,59 @@
+"""Ways of adding, removing and ordering Gaussians that every strategy shares."""
+
+import numpy as np
+
+from tondo.arrays import Bools, Floats, Ints
+from tondo.splat.raster.back_end import BackEnd
+from tondo.splat.raster.formulas import scaled_axes
+from tondo.splat.raster.layout import COLOUR, MEAN, OPACITY, ROTATION, SCALE
+
+MEANS, SCALES, OPACITIES = slice(MEAN, SCALE), slice(SCALE, ROTATION), slice(OPACITY, COLOUR)
+SHAPES, EVERYTHING = slice(MEAN, COLOUR), slice(None)
+
+
+def logit(opacity: Floats | float) -> Floats:
+    return np.log(np.divide(opacity, np.subtract(1, opacity)))  # type: ignore[no-any-return]
+
+
+def multiply(back_end: BackEnd, copies: Ints) -> tuple[Ints, Bools]:
+    """Replace each Gaussian by so many copies, side by side so that neighbours in space stay neighbours in memory.
+
+    Returns each new row's old row, and whether it is a first copy. The statistics start afresh.
+    """
+    sources = np.repeat(np.arange(len(copies)), copies)
+    back_end.take(sources)
+    back_end.write("statistics", EVERYTHING, 0.0)
+    return sources, np.diff(sources, prepend=-1) != 0
+
+
+def forget(back_end: BackEnd, rows: Ints | None, columns: slice = EVERYTHING) -> None:
+    """Clear Adam's moments."""
+    back_end.write("first", columns, 0.0, rows)
+    back_end.write("second", columns, 0.0, rows)
+
+
+def cap_opacity(back_end: BackEnd, most: float) -> None:
+    back_end.write("values", OPACITIES, np.minimum(back_end.read("values", OPACITIES), logit(most)))
+    forget(back_end, None, OPACITIES)
+
+
+def axes_of(shapes: Floats) -> Floats:
+    """(N, axis, xyz): each Gaussian's axes, one standard deviation long."""
+    return np.array(scaled_axes(tuple(shapes[:, SCALES].T), tuple(shapes[:, ROTATION:OPACITY].T))).transpose(2, 0, 1)
+
+
+def remove_broken(back_end: BackEnd) -> None:
+    sound = np.abs(back_end.read("values")).max(1, initial=0) < 1e6  # false for NaN too
+    if not sound.all():
+        back_end.take(np.flatnonzero(sound))
+
+
+def morton_order(points: Floats) -> Ints:
+    """An order in which neighbours in the list are neighbours in space. Ranks keep far points from crowding it."""
+    codes = np.zeros(len(points), np.int64)
+    spread = sum((np.arange(1024) >> bit & 1) << 3 * bit for bit in range(10))
+    for axis, values in enumerate(points.T):
+        ranks = np.empty(len(values), np.intp)
+        ranks[np.argsort(values)] = np.arange(len(values)) * 1024 // max(len(values), 1)
+        codes |= np.asarray(spread)[ranks] << axis
+    return np.argsort(codes)

@@ -1,0 +1,1 @@
+"""Rendering Gaussians, and learning from the difference to a photo."""

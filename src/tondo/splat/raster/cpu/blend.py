@@ -1,0 +1,206 @@
+"""Alpha blending and its gradient, one cell at a time.
+
+A cell's pixels stay in the fastest cache while its members pass over them from near to far. Each member visits only
+the squares that it reaches and that are not yet opaque, and its gradient is summed across lanes once for the cell.
+The length of the `background` tuple is the number of channels, which the compiler therefore knows.
+"""
+
+import numpy as np
+
+from tondo.arrays import Floats, Ints
+from tondo.kernels.compile import inlined, kernel
+from tondo.kernels.elementary import Real, Reals
+from tondo.kernels.lanes import WIDTH, bits, exp2, floor, lane_numbers, minimum, repeat, where
+from tondo.kernels.memory import (
+    claim,
+    claimed,
+    load,
+    load_square,
+    lowest_bit,
+    row_totals,
+    scratch,
+    scratch_for,
+    store,
+    store_square,
+)
+from tondo.splat.raster.cpu.buffers import (
+    ABSOLUTE,
+    BLENDED,
+    CELL,
+    CENTRE,
+    CHANNELS,
+    LEVEL,
+    MOMENTS,
+    RIDGES,
+    SHAPE,
+    Bins,
+    H,
+)
+from tondo.splat.raster.cpu.gaussian import formulas
+from tondo.splat.raster.cpu.sort import count_members, sort_members
+from tondo.splat.raster.formulas import CLEAR_ENOUGH, LEAST_LEVEL, MOST_ALPHA
+
+reaches, blend_backward = formulas.reaches, formulas.blend_backward
+_SQUARES = 64
+_BATCH = 32  # members between two checks for opaque squares
+
+
+@inlined
+def _pixel_centres(xs: Floats, ys: Floats) -> None:
+    row = floor(lane_numbers() * 0.25)
+    for square in range(_SQUARES):
+        store(xs, (square, 0), lane_numbers() - 4.0 * row + (0.5 + 4 * (square & 7)))
+        store(ys, (square, 0), row + (0.5 + 4 * (square >> 3)))
+
+
+@inlined
+def _squares_reached(footprints: Floats, owner: int, left: int, top: int) -> int:
+    row = floor(lane_numbers() * 0.125)
+    xs = (lane_numbers() - 8.0 * row) * 4.0 + 0.5 - (footprints[owner, CENTRE] - np.float32(left))
+    ys = row * 4.0 + 0.5 - (footprints[owner, CENTRE + 1] - np.float32(top))
+    shape = footprints[owner, SHAPE], footprints[owner, SHAPE + 1], footprints[owner, SHAPE + 2]
+    ridge, level = (footprints[owner, RIDGES], footprints[owner, RIDGES + 1]), repeat(footprints[owner, LEVEL])
+    mask = 0
+    for part in range(4):
+        mask |= bits(reaches(shape, ridge, level, xs, ys + 8.0 * part, 3.0)) << 16 * part
+    return mask
+
+
+@inlined
+def _in_cell(footprints: Floats, owner: int, left: int, top: int) -> Reals:
+    """p, r, s, then u and v at the cell's corner, and the level."""
+    p, r, s = footprints[owner, SHAPE], footprints[owner, SHAPE + 1], footprints[owner, SHAPE + 2]
+    dx, dy = np.float32(left) - footprints[owner, CENTRE], np.float32(top) - footprints[owner, CENTRE + 1]
+    return p, r, s, p * dx + r * dy, s * dy, footprints[owner, LEVEL]
+
+
+@inlined
+def _alpha(footprint: Reals, xs: Floats, ys: Floats, square: int) -> Reals:
+    p, r, s, u0, v0, level = footprint
+    y = load(ys, (square, 0))
+    u, v = p * load(xs, (square, 0)) + (r * y + u0), s * y + v0
+    power = level - v * v - u * u
+    return where(power >= LEAST_LEVEL, minimum(exp2(power), MOST_ALPHA), 0.0), u, v
+
+
+@kernel
+def blend(tickets: Ints, bins: Bins, chunks: int, background: tuple[float, ...], image: Floats) -> None:
+    across = image.shape[2] // CELL
+    pairs, counts = np.empty((2, 4096), np.int64), np.empty((4, 256), np.uint32)
+    for cell in claimed(tickets, len(bins.spans)):
+        size = count_members(bins, chunks, cell)
+        if size > pairs.shape[1]:
+            pairs = np.empty((2, 2 * size), np.int64)
+        first = claim(bins.sorted_used, size)
+        bins.spans[cell, 0], bins.spans[cell, 1] = first, first + size
+        sort_members(bins, chunks, cell, first, pairs, counts)
+        _blend_cell(bins, cell, cell % across * CELL, cell // across * CELL, background, image)
+
+
+@inlined
+def _blend_cell(bins: Bins, cell: int, left: int, top: int, background: tuple[float, ...], image: Floats) -> None:
+    channels = len(background)
+    xs, ys, clear = scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES)
+    colour, own = scratch_for(background, _SQUARES), scratch_for(background, 1)
+    _pixel_centres(xs, ys)
+    for square in range(_SQUARES):
+        store(clear, (square, 0), repeat(1.0))
+    for row in range(channels * _SQUARES):
+        store(colour, (row, 0), repeat(0.0))
+
+    for batch in range(bins.spans[cell, 0], bins.spans[cell, 1], _BATCH):
+        first, last = np.uint64(batch), np.uint64(min(batch + _BATCH, bins.spans[cell, 1]))
+        unfilled = 0
+        for square in range(_SQUARES):
+            unfilled |= np.int64(bits(load(clear, (square, 0)) >= CLEAR_ENOUGH) != 0) << square
+        for place in range(first, last):
+            owner = bins.owners[bins.order[place]]
+            bins.masks[place] = unfilled and unfilled & _squares_reached(bins.footprints, owner, left, top)
+        for place in range(first, last):
+            mask, owner = bins.masks[place], bins.owners[bins.order[place]]
+            footprint = _in_cell(bins.footprints, owner, left, top)
+            for channel in range(channels):
+                store(own, (channel, 0), repeat(bins.footprints[owner, CHANNELS + channel]))
+            while mask:
+                at = np.int64(lowest_bit(mask))
+                mask &= mask - 1
+                before = load(clear, (at, 0))
+                weight = _alpha(footprint, xs, ys, at)[0] * before
+                store(clear, (at, 0), before - weight)
+                for channel in range(channels):
+                    row = _SQUARES * channel + at
+                    store(colour, (row, 0), load(colour, (row, 0)) + weight * load(own, (channel, 0)))
+
+    for channel in range(channels):
+        for square in range(_SQUARES):
+            value = load(colour, (_SQUARES * channel + square, 0)) + load(clear, (square, 0)) * background[channel]
+            store_square(image, (channel, top + 4 * (square >> 3), left + 4 * (square & 7)), value)
+
+
+@kernel
+def unblend(tickets: Ints, bins: Bins, background: tuple[float, ...], image: Floats, d_image: Floats) -> None:
+    """Fill `bins.gradients` from a gradient for the image, which must be zero in its padding."""
+    across = image.shape[2] // CELL
+    for cell in claimed(tickets, len(bins.spans)):
+        _unblend_cell(bins, cell, cell % across * CELL, cell // across * CELL, background, image, d_image)
+
+
+@inlined
+def _accumulate(sums: Floats, row: int, value: Real) -> None:
+    store(sums, (row, 0), load(sums, (row, 0)) + value)
+
+
+@inlined
+def _unblend_cell(
+    bins: Bins, cell: int, left: int, top: int, background: tuple[float, ...], image: Floats, d_image: Floats
+) -> None:
+    channels = len(background)
+    groups = (CHANNELS + channels + WIDTH - 1) // WIDTH
+    xs, ys, clear, behind = scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES)
+    d_pixels, own, sums = scratch_for(background, _SQUARES), scratch_for(background, 1), scratch_for(background, WIDTH)
+    _pixel_centres(xs, ys)
+    for square in range(_SQUARES):
+        everything = repeat(0.0)
+        for channel in range(channels):
+            pixel = (channel, top + 4 * (square >> 3), left + 4 * (square & 7))
+            store(d_pixels, (_SQUARES * channel + square, 0), load_square(d_image, pixel))
+            everything += load_square(d_image, pixel) * load_square(image, pixel)
+        store(clear, (square, 0), repeat(1.0))
+        store(behind, (square, 0), everything)
+
+    for place in range(np.uint64(bins.spans[cell, 0]), np.uint64(bins.spans[cell, 1])):
+        mask, member = bins.masks[place], bins.order[place]
+        if not mask:
+            for group in range(groups):
+                store(bins.gradients, (member, WIDTH * group), repeat(0.0))
+            continue
+        owner = bins.owners[member]
+        footprint = _in_cell(bins.footprints, owner, left, top)
+        for channel in range(channels):
+            store(own, (channel, 0), repeat(bins.footprints[owner, CHANNELS + channel]))
+        for row in range(WIDTH * groups):
+            store(sums, (row, 0), repeat(0.0))
+        while mask:
+            at = np.int64(lowest_bit(mask))
+            mask &= mask - 1
+            alpha, u, v = _alpha(footprint, xs, ys, at)
+            before, pull = load(clear, (at, 0)), load(d_pixels, (at, 0)) * load(own, (0, 0))
+            for channel in range(1, channels):
+                pull += load(d_pixels, (_SQUARES * channel + at, 0)) * load(own, (channel, 0))
+            weight, h, remaining = blend_backward(alpha, before, pull, load(behind, (at, 0)))
+            store(clear, (at, 0), before - weight)
+            store(behind, (at, 0), remaining)
+            for channel in range(channels):
+                _accumulate(sums, CHANNELS + channel, weight * load(d_pixels, (_SQUARES * channel + at, 0)))
+            hu, hv = h * u, h * v
+            _accumulate(sums, H, h)
+            _accumulate(sums, MOMENTS, hu)
+            _accumulate(sums, MOMENTS + 1, hv)
+            _accumulate(sums, MOMENTS + 2, hu * u)
+            _accumulate(sums, MOMENTS + 3, hu * v)
+            _accumulate(sums, MOMENTS + 4, hv * v)
+            _accumulate(sums, ABSOLUTE, abs(hu))
+            _accumulate(sums, ABSOLUTE + 1, abs(footprint[1] * hu + footprint[2] * hv))
+            _accumulate(sums, BLENDED, weight)
+        for group in range(groups):
+            store(bins.gradients, (member, WIDTH * group), row_totals(sums, (WIDTH * group, 0)))

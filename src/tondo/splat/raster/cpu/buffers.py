@@ -1,0 +1,78 @@
+"""How the CPU kernels lay out their memory.
+
+Gaussians lie in blocks of sixteen, as (block, column, lane), and threads take them a chunk at a time. Pictures are cut
+into cells of 8×8 squares, each 4×4 pixels: a square is one vector, and a 64-bit mask names any set of a cell's squares.
+A member is one Gaussian in one cell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tondo.arrays import Floats, Ints
+from tondo.kernels.compile import inlined
+from tondo.kernels.lanes import WIDTH
+from tondo.kernels.memory import aligned_zeros
+
+CHUNK = 2048
+CELL = 32
+
+# Columns of a projected Gaussian. Its channels start at CHANNELS.
+CENTRE, SHAPE, LEVEL, RIDGES, KEY, CHANNELS = 0, 2, 5, 6, 8, 9
+# Columns of a member's gradient, as sums over pixels: h, its five moments, the absolute pull, the blend weight.
+H, MOMENTS, ABSOLUTE, BLENDED = 0, 1, 6, 8
+
+
+class Table(NamedTuple):
+    values: Floats
+    first: Floats
+    second: Floats
+    statistics: Floats
+    size: int
+
+
+class Bins(NamedTuple):
+    """What one projection leaves for blending, and blending for the backward pass."""
+
+    footprints: Floats  # (Gaussian, column)
+    used: Ints  # (1,) members claimed by chunks; it may pass the capacity, and then nothing else is valid
+    starts: Ints  # (chunk, cell + 1): where each chunk's members of each cell begin
+    owners: Ints  # the Gaussian of each member
+    sorted_used: Ints  # (1,) places claimed by cells in the next two arrays
+    order: Ints  # members, near to far within each cell
+    masks: Ints  # the squares that each of those coloured
+    spans: Ints  # (cell, 2): each cell's range of `order`
+    gradients: Floats  # (member, column)
+
+
+@inlined
+def count_chunks(gaussians: int) -> int:
+    return (gaussians + CHUNK - 1) // CHUNK
+
+
+@inlined
+def blocks_of(chunk: int, gaussians: int) -> range:
+    return range(chunk * CHUNK // WIDTH, (min(gaussians, (chunk + 1) * CHUNK) + WIDTH - 1) // WIDTH)
+
+
+def record_width(channels: int) -> int:
+    return -(-(CHANNELS + channels) // WIDTH) * WIDTH
+
+
+def make_bins(gaussians: int, members: int, cells: int, channels: int) -> Bins:
+    return Bins(
+        footprints=aligned_zeros((gaussians, record_width(channels))),
+        used=np.zeros(1, np.int64),
+        starts=np.zeros((-(-gaussians // CHUNK), cells + 1), np.uint32),
+        owners=np.zeros(members, np.uint32),
+        sorted_used=np.zeros(1, np.int64),
+        order=np.zeros(members, np.uint32),
+        masks=np.zeros(members, np.int64),
+        spans=np.zeros((cells, 2), np.int64),
+        gradients=aligned_zeros((members, record_width(channels))),
+    )
+
+
+def planes_shape(planes: int, width: int, height: int) -> tuple[int, int, int]:
+    """Whole cells, and an odd number of cache lines a row, so that a cell's rows do not evict each other."""
+    return planes, -(-height // CELL) * CELL, -(-width // CELL) * CELL + WIDTH

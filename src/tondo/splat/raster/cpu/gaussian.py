@@ -1,0 +1,59 @@
+"""What the forward and backward kernels both work out about a block of sixteen Gaussians."""
+
+from tondo.arrays import Floats
+from tondo.geometry import harmonics as harmonics_module
+from tondo.kernels import lanes
+from tondo.kernels.compile import inlined
+from tondo.kernels.elementary import Real, Reals, bind
+from tondo.kernels.lanes import WIDTH, lane_numbers, maximum, repeat
+from tondo.kernels.memory import load, store
+from tondo.splat.raster import formulas as formulas_module
+from tondo.splat.raster.cpu.buffers import Table
+from tondo.splat.raster.layout import COLOUR, MEAN, OPACITY, ROTATION, SCALE, Viewpoint
+
+formulas = bind(formulas_module, lanes, inlined)
+harmonics = bind(harmonics_module, lanes, inlined)
+scaled_axes, place, footprint, basis = formulas.scaled_axes, formulas.place, formulas.footprint, harmonics.basis
+
+
+@inlined
+def load_three(array: Floats, block: int, column: int) -> Reals:
+    return load(array, (block, column, 0)), load(array, (block, column + 1, 0)), load(array, (block, column + 2, 0))
+
+
+@inlined
+def load_rotation(values: Floats, block: int) -> Reals:
+    x, y, z = load_three(values, block, ROTATION + 1)
+    return load(values, (block, ROTATION, 0)), x, y, z
+
+
+@inlined
+def load_axes(values: Floats, block: int) -> Reals:
+    axes: Reals = scaled_axes(load_three(values, block, SCALE), load_rotation(values, block))
+    return axes
+
+
+@inlined
+def view_block(table: Table, block: int, view: Viewpoint) -> Reals:
+    """Point and axes in the camera's frame, then centre, shape, level, half-sides and key, and which are in view."""
+    values = table.values
+    point, axes = place(load_three(values, block, MEAN), load_axes(values, block), view.rotation, view.translation)
+    centre, shape, level, half, key, visible = footprint(point, axes, load(values, (block, OPACITY, 0)), view.lens)
+    visible = visible & (lane_numbers() < table.size - block * WIDTH) & (shape[0] > 0.0)
+    visible = visible & (centre[0] + half[0] > 0.0) & (centre[0] - half[0] < view.width)
+    visible = visible & (centre[1] + half[1] > 0.0) & (centre[1] - half[1] < view.height)
+    return point, axes, centre, shape, level, half, key, visible
+
+
+@inlined
+def shade(values: Floats, block: int, view: Viewpoint, direction: Reals, rows: Floats) -> Reals:
+    """The colour seen along `direction`, gain included. The harmonics' basis is left in `rows`."""
+    weights = basis(direction)
+    for index in range(16):
+        store(rows, (index, 0), weights[index])
+    red: Real = repeat(0.5)
+    green, blue = red, red
+    for index in range(view.harmonics):
+        weight, (r, g, b) = load(rows, (index, 0)), load_three(values, block, COLOUR + 3 * index)
+        red, green, blue = red + weight * r, green + weight * g, blue + weight * b
+    return maximum(red, 0.0) * view.gain[0], maximum(green, 0.0) * view.gain[1], maximum(blue, 0.0) * view.gain[2]

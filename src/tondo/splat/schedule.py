@@ -1,0 +1,88 @@
+"""Turning a budget of steps or seconds into progress from 0 to 1."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tondo.kernels.pool import THREADS
+
+Clock = Callable[[], float]
+
+_MEGAPIXELS_A_THREAD_SECOND = 15.0  # a middling laptop; it only sizes the model, and the clock decides the rest
+_LEAST_STEPS = 30
+
+LONGEST_SIDE = 1600 if THREADS >= 8 else 1280  # more pixels than a machine has time for only slow it down
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Exactly one of the two is set. Both count what earlier runs of the same model have used."""
+
+    steps: int | None = None
+    seconds: float | None = None
+
+    def work(self, megapixels: float) -> float:
+        """About how many megapixels the whole run will learn from, when a photo has so many."""
+        if self.steps is not None:
+            return self.steps * megapixels
+        return (self.seconds or 0.0) * _speed()
+
+    def expected_seconds(self, megapixels: float) -> float:
+        return self.work(megapixels) / _speed()
+
+    def share_used(self, steps: int, seconds: float) -> float:
+        return steps / self.steps if self.steps is not None else seconds / (self.seconds or 1e-9)
+
+
+def default_budget(photos: int, megapixels: float) -> Budget:
+    """Enough to see each photo some hundred times, but between one and ten minutes."""
+    seconds = max(5000, 100 * photos) * megapixels / _speed()
+    return Budget(seconds=60.0 * min(max(round(seconds / 60), 1), 10))
+
+
+def _speed() -> float:
+    return float(_MEGAPIXELS_A_THREAD_SECOND * THREADS**0.85)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where a run stands: the steps taken, and its progress before the last of them and now."""
+
+    step: int = 0
+    before: float = 0.0
+    progress: float = 0.0
+
+    def every(self, steps: int) -> bool:
+        return self.step % steps == 0
+
+    def passed(self, progress: float) -> bool:
+        return self.before < progress <= self.progress
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Spreads the progress that remains at `start` evenly over the budget that remains."""
+
+    budget: Budget
+    start: Moment
+    start_seconds: float
+
+    def advance(self, moment: Moment, seconds: float, seconds_to_save: float) -> Moment:
+        step = moment.step + 1
+        if self.budget.steps is not None:
+            share = (step - self.start.step) / max(self.budget.steps - self.start.step, 1)
+        else:
+            available = (self.budget.seconds or 0.0) - seconds_to_save - self.start_seconds
+            share = min((seconds - self.start_seconds) / max(available, 1e-9), step / _LEAST_STEPS)
+        progress = 1.0 if share >= 1 else self.start.progress + (1 - self.start.progress) * share
+        return Moment(step, moment.progress, max(progress, moment.progress))
+
+    def seconds_left(self, moment: Moment, seconds: float) -> float:
+        if self.budget.steps is None:
+            return max((self.budget.seconds or 0.0) - seconds, 0.0)
+        return (
+            (seconds - self.start_seconds) / (moment.step - self.start.step) * max(self.budget.steps - moment.step, 0)
+        )
+
+
+def decayed(first: float, last: float, progress: float) -> float:
+    return float(first * (last / first) ** progress)

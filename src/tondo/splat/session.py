@@ -1,0 +1,66 @@
+"""Spending a budget on a trainer, while reporting progress, saving checkpoints and listening for Ctrl-C."""
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tondo.progress import Event, Progress
+from tondo.splat.checkpoint import History
+from tondo.splat.schedule import Clock, Pace
+from tondo.splat.trainer import Trainer
+
+STAGE = "train"
+_SECONDS_BETWEEN_SAVES = 5.0, 20.0  # small models are quick to save, so they are saved more often
+_SECONDS_BETWEEN_EVENTS = 0.25
+_CURVE_POINTS = 100
+_GAUSSIANS_SAVED_A_SECOND = 300_000
+
+
+def fit(trainer: Trainer, history: History, clock: Clock, save: Callable[[], None], progress: Progress) -> None:
+    """Train until progress reaches 1. `clock` reads the model's whole training time, and `save` stores `history`."""
+    errors: list[float] = []
+    pace = None
+    next_save, next_event = clock() + _SECONDS_BETWEEN_SAVES[0], 0.0
+    with _deferred_interrupt() as interrupted:
+        while trainer.moment.progress < 1:
+            errors.append(trainer.step())
+            now = history.seconds = clock()
+            pace = pace or Pace(history.budget, trainer.moment, now)  # the first step may have had to compile
+            trainer.advance(pace.advance(trainer.moment, now, 0.2 + len(trainer.back_end) / _GAUSSIANS_SAVED_A_SECOND))
+            moment = history.moment = trainer.moment
+
+            if int(moment.progress * _CURVE_POINTS) > int(moment.before * _CURVE_POINTS):
+                del errors[: -len(trainer.data)]
+                _extend_curves(history, errors, len(trainer.back_end))
+            if now >= next_event or moment.progress == 1:
+                next_event = now + _SECONDS_BETWEEN_EVENTS
+                message = f"step {moment.step:,}, {len(trainer.back_end):,} Gaussians"
+                progress(Event(STAGE, message, moment.progress, pace.seconds_left(moment, now)))
+            if now >= next_save or moment.progress == 1 or interrupted.is_set():
+                save()
+                shortest, longest = _SECONDS_BETWEEN_SAVES
+                next_save = now + min(max(100 * (clock() - now), shortest), longest)
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+
+
+def _extend_curves(history: History, errors: list[float], gaussians: int) -> None:
+    scores = [-10 * math.log10(max(error, 1e-10)) for error in errors if math.isfinite(error)]
+    row = {"step": history.moment.step, "seconds": round(history.seconds, 2), "gaussians": gaussians}
+    for column, value in (row | {"psnr": round(sum(scores) / max(len(scores), 1), 3)}).items():
+        history.curves.setdefault(column, []).append(value)
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl-C only sets the event, since a step cut in half would leave nothing fit to save."""
+    interrupted = threading.Event()
+    ours = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set()) if ours else None
+    try:
+        yield interrupted
+    finally:
+        if previous is not None:
+            signal.signal(signal.SIGINT, previous)

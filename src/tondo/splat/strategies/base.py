@@ -1,0 +1,49 @@
+"""What the training loop asks of a strategy."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from tondo.geometry.gaussians import Gaussians
+from tondo.machine import free_memory
+from tondo.progress import Progress
+from tondo.splat.corrections import CorrectionRates
+from tondo.splat.dataset import Dataset
+from tondo.splat.raster.back_end import BackEnd
+from tondo.splat.raster.layout import Loss, Rates
+from tondo.splat.schedule import Moment
+
+_PEAK_BYTES_A_GAUSSIAN = 3000  # values and moments, a second copy while growing or saving, and the rasterizer's lists
+
+
+class Plan(NamedTuple):
+    """How to take one step."""
+
+    rates: Rates
+    degree: int
+    loss: Loss = Loss()
+    reduction: int = 1
+    random_background: bool = False  # photos with alpha always get one
+    corrections: CorrectionRates | None = None
+
+
+class Strategy(ABC):
+    """A strategy keeps no state of its own, so a checkpoint of the back end and the moment resumes it exactly."""
+
+    def __init__(self, data: Dataset, work: float) -> None:
+        """`work` is about how many megapixels the run has time to learn from."""
+        self.data = data
+        self.work = work
+        self.room = free_memory() // 2 // _PEAK_BYTES_A_GAUSSIAN
+
+    @abstractmethod
+    def seed(self, random: Generator, progress: Progress) -> Gaussians:
+        """The first Gaussians, with as many harmonics as the run will ever use."""
+
+    @abstractmethod
+    def plan(self, moment: Moment) -> Plan: ...
+
+    @abstractmethod
+    def refine(self, back_end: BackEnd, moment: Moment, random: Generator) -> None:
+        """Grow, prune or reset. It is called after every step."""

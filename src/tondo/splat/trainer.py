@@ -1,0 +1,107 @@
+"""The one training loop."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tondo.arrays import Floats
+from tondo.geometry.gaussians import Gaussians
+from tondo.progress import Progress
+from tondo.splat.corrections import Corrections
+from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
+from tondo.splat.raster.back_end import PARTS, BackEnd
+from tondo.splat.raster.cpu.back_end import CpuBackEnd
+from tondo.splat.raster.layout import NEAR, Rates, as_rows, from_rows, viewpoint
+from tondo.splat.schedule import Moment
+from tondo.splat.strategies.base import Strategy
+
+
+@dataclass
+class Trainer:
+    """Every random choice follows from `seed` and the step, so the arrays and the moment are the whole state."""
+
+    strategy: Strategy
+    back_end: BackEnd
+    seed: int
+    moment: Moment = field(default_factory=Moment)
+
+    def __post_init__(self) -> None:
+        self.data = self.strategy.data
+        self.corrections = Corrections(self.data.scene, self.data.depth)
+        self._epoch, self._order = -1, np.arange(0)
+
+    @classmethod
+    def start(cls, strategy: Strategy, seed: int, progress: Progress) -> "Trainer":
+        gaussians = strategy.seed(np.random.default_rng(seed), progress)
+        return cls(strategy, CpuBackEnd(as_rows(gaussians)[morton_order(gaussians.means)]), seed)
+
+    @classmethod
+    def resume(cls, strategy: Strategy, seed: int, moment: Moment, arrays: dict[str, Floats]) -> "Trainer":
+        trainer = cls(strategy, CpuBackEnd(arrays["values"]), seed, moment)
+        for part in PARTS[1:]:
+            trainer.back_end.write(part, EVERYTHING, arrays[part])
+        trainer.corrections.state[:] = arrays["corrections"]
+        return trainer
+
+    def arrays(self) -> dict[str, Floats]:
+        remove_broken(self.back_end)
+        return {part: self.back_end.read(part) for part in PARTS} | {"corrections": self.corrections.state.copy()}
+
+    def gaussians(self) -> Gaussians:
+        """The model so far, in the scene's own frame."""
+        remove_broken(self.back_end)
+        return self.data.in_world(from_rows(self.back_end.read("values")))
+
+    def step(self) -> float:
+        """Learn from one photo, and return its mean squared error. `advance` must follow."""
+        plan, index, back_end = self.strategy.plan(self.moment), self._next_photo(), self.back_end
+        photo = self.data.prepared(index, plan.reduction, back_end.prepare)
+        camera, gain = self.corrections.camera(index, photo.camera), self.corrections.gain(index)
+        # Against a colour that keeps changing, only empty space can match a transparent pixel.
+        random = plan.random_background or photo.has_alpha
+        red, green, blue = self._random(1).random(3).tolist() if random else (0.0, 0.0, 0.0)
+        view = viewpoint(camera, plan.degree, NEAR * self.data.depth, gain)
+        result = back_end.step(view, photo, (red, green, blue), plan.loss, self._for_this_step(plan.rates))
+        if not math.isfinite(result.loss):
+            remove_broken(back_end)
+        elif plan.corrections:
+            self.corrections.update(index, result.d_corrections, plan.corrections)
+        return result.squared_error
+
+    def advance(self, moment: Moment) -> None:
+        self.moment = moment
+        if moment.every(len(self.data)):
+            self.corrections.recentre()
+        if moment.progress < 1:
+            self.strategy.refine(self.back_end, moment, self._random(2))
+
+    def _random(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, purpose, self.moment.step])
+
+    def _next_photo(self) -> int:
+        epoch, place = divmod(self.moment.step, len(self.data))
+        if epoch != self._epoch:
+            self._epoch, self._order = epoch, np.random.default_rng([self.seed, 3, epoch]).permutation(len(self.data))
+        return int(self._order[place])
+
+    def _for_this_step(self, rates: Rates) -> Rates:
+        """Fold in Adam's bias correction, and turn penalties on means into penalties on each value."""
+        steps, count = self.moment.step + 1, max(len(self.back_end), 1)
+        unbias = math.sqrt(1 - rates.betas[1] ** steps) / (1 - rates.betas[0] ** steps)
+        mean, per_distance, scale, rotation, opacity, colour, higher_bands = (
+            float(unbias * rate) for rate in rates[:7]
+        )
+        penalties = rates.opacity_penalty / count, rates.scale_penalty / (3 * count)
+        return Rates(
+            mean,
+            per_distance,
+            scale,
+            rotation,
+            opacity,
+            colour,
+            higher_bands,
+            *penalties,
+            rates.betas,
+            rates.only_visible,
+        )

@@ -1,0 +1,5 @@
+V = {}
+
+
+def T(name, default):
+    return V.get(name, default)
