@@ -64,7 +64,7 @@ class _Video:
         return max(moving, key=lambda stream: stream.width * stream.height)
 
 
-def _decode(packets: Iterator[av.Packet[av.VideoStream]]) -> Iterator[av.VideoFrame]:
+def _decode(packets: "Iterator[av.Packet[av.VideoStream]]") -> Iterator[av.VideoFrame]:
     """A damaged stretch or a missing end costs only its own frames."""
     with suppress(av.InvalidDataError, av.EOFError):
         for packet in packets:

@@ -38,7 +38,7 @@ def describe_raw(path: Path) -> tuple[tuple[int, int], int, Exif]:
 
 
 def develop_raw(path: Path) -> Bytes:
-    """sRGB in the stored grid, with the camera's white balance. Brightness is fixed, so that photos agree."""
+    """sRGB in the stored grid, with the camera's white balance. Dark photos are not brightened, so a set agrees."""
     import rawpy
 
     with path.open("rb") as file, rawpy.imread(file) as raw:
