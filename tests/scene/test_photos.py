@@ -15,6 +15,8 @@ from PIL import Image, ImageCms, ImageOps
 from tondo import TondoError
 from tondo.scene.photos import describe_photo, find_photos, read_photo
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")  # Pillow, on damaged files
+
 PHOTO = pattern()
 
 
