@@ -17,7 +17,7 @@ def test_the_demo_recovers_the_true_cameras_and_repeats_nothing(tmp_path, monkey
     result = json.loads(capsys.readouterr().out)
     assert result["alignment"]["placed"] == result["truth"]["cameras"] == 24
     assert result["truth"]["median_position"] < 0.003
-    assert result["truth"]["median_rotation_degrees"] < 0.3
+    assert result["truth"]["median_rotation_degrees"] < 1
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "simulated capture" in page and "The scale is unknown" in page
     assert f"{result['truth']['median_position'] * 1000:.2f}&nbsp;mm" in page

@@ -19,6 +19,7 @@ from tondo.formats.splat_ply import write_splat
 from tondo.geometry.camera import Camera
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.transforms import look_at
+from tondo.pipeline.models import digest_inputs
 from tondo.reporting.comparison import error_map, showcase
 from tondo.reporting.fit import measure_fit
 from tondo.reporting.page import render_page
@@ -76,7 +77,7 @@ def add_model(project, scene, name, held_out, finished=True):
         downscale=1,
         trained_on=[name for name in names if name not in names[:held_out]],
         held_out=names[:held_out],
-        inputs="",
+        inputs=digest_inputs(list(project.scene().views[held_out:])),
         world_from_model=np.eye(4).tolist(),
         steps=1234,
         seconds=75,
@@ -128,6 +129,17 @@ def test_cameras_alone_make_a_report_that_names_what_was_left_out(project):
     assert "12 of 14 photos" in page.text
     assert "1 photo: it is <b>blurred <script>$x^$</script>.jpg" in page.text
     assert "script" not in page.tags
+
+
+def test_the_verdict_on_simulated_cameras_lapses_with_other_photos(project):
+    project.record("align", {"inputs": "new"})
+    project.record("simulation", {"inputs": "old"})
+    assert "simulated" not in report(project).text.lower()
+
+
+def test_a_scale_from_gps_says_how_good_it_is(scene):
+    page = Page(render_page("site", scene, [], {"georeference": {"photos": 9, "rms_m": 1.26}}))
+    assert "GPS positions of 9 photos, which the cameras fit to 1.3 m" in page.text
 
 
 def test_lengths_are_shown_only_where_the_scale_is_known(scene):

@@ -77,9 +77,7 @@ def _training(parser: _Parser) -> None:
     split("--holdout", metavar="N", type=_at_least(0), help="keep every Nth photo for scoring; 0 for none (default: 8)")
     split("--split", metavar="FILE", type=Path, help="a file that names the photos to keep for scoring")
     add("--views", metavar="N", type=_at_least(1), help="train on only N photos")
-    add(
-        "--downscale", metavar="N", type=_above_zero, help="reduce photos N times (default: chosen to suit the machine)"
-    )
+    add("--downscale", metavar="N", type=_above_zero, help="reduce photos N times (default: chosen for you)")
     add("--seed", metavar="N", type=_at_least(0), help="for the random choices (default: 0)")
     add("--device", metavar="D", help="where to compute (default: auto)")
 

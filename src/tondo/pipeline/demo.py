@@ -7,7 +7,7 @@ from tondo.errors import TondoError
 from tondo.formats.colmap import read_colmap
 from tondo.formats.files import whole_folder
 from tondo.formats.project import Project
-from tondo.pipeline.report import report
+from tondo.pipeline.report import aligned_inputs, report
 from tondo.pipeline.run import Run, run
 from tondo.progress import Event, Progress, silent
 from tondo.simulation.capture import simulate_capture
@@ -38,6 +38,6 @@ def demo(output: Path | str = "demo", *, minutes: float | None = None, progress:
                 simulate_capture(folder, progress=progress)
     result = run(capture / "photos", project.root, minutes=minutes or _MINUTES, progress=progress)
     truth = compare_cameras(project.scene(), read_colmap(capture / "truth" / "sparse", capture / "photos"))
-    project.record("simulation", asdict(truth))
+    project.record("simulation", asdict(truth) | {"subject": "Painted amphora", "inputs": aligned_inputs(project)})
     report(project.root, progress=progress)
     return Demo(**vars(result), truth=truth)

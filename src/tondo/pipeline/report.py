@@ -40,13 +40,20 @@ def report(project: Project | Path | str, *, progress: Progress = silent) -> Pat
         if problem := models[number].problem:
             progress(Event(_STAGE, f"{summary.name}: {problem}"))
     progress(Event(_STAGE, "Drawing the charts", len(models) / (len(models) + 1)))
-    page = render_page(
-        project.root.resolve().name, scene, models, project.recorded("align"), project.recorded("simulation")
-    )
+    simulation = project.recorded("simulation")
+    if simulation and simulation.get("inputs") != aligned_inputs(project):
+        simulation = None
+    title = simulation["subject"] if simulation else project.root.resolve().name
+    page = render_page(title, scene, models, project.recorded("align"), simulation)
     with whole_file(project.report) as file:
         file.write_bytes(page.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode
     progress(Event(_STAGE, "Written", 1.0))
     return project.report
+
+
+def aligned_inputs(project: Project) -> object:
+    """What the cameras were found from. A verdict on them lapses when this changes."""
+    return (project.recorded("align") or {}).get("inputs")
 
 
 def _scored(project: Project, name: str, progress: Progress) -> ModelSummary:
@@ -55,9 +62,10 @@ def _scored(project: Project, name: str, progress: Progress) -> ModelSummary:
         record = ModelRecord.load(project.model(name))
         if not record.finished:
             return ModelSummary(name, record, problem="Training has not finished. Run its command again to continue.")
-        return ModelSummary(
-            name, record, asdict(evaluate(project, name, progress=progress)) if record.held_out else None
-        )
+        if record.held_out:
+            return ModelSummary(name, record, asdict(evaluate(project, name, progress=progress)))
+        load_model(project, name)  # a damaged model must not lead the page
+        return ModelSummary(name, record)
     except TondoError as error:
         return ModelSummary(name, record, problem=_without_root(project, error))
 

@@ -15,6 +15,7 @@ PLACED, HELD_OUT = "#7cb8e8", "#ffb13d"
 _BACKGROUND, _INK = "#15171b", "#d8d4cc"
 _MOST_POINTS = 30_000
 _WIDTH, _HEIGHT = 4.6, 3.9
+_Z = np.array([0.0, 0.0, 1.0])
 _FRUSTUM = np.array([(0, 0, 0), (-1, -1, 1), (1, -1, 1), (1, 1, 1), (-1, 1, 1)]) * (0.45, 0.33, 1)
 _FRUSTUM_FACES = [(0, 1, 2), (0, 2, 3), (0, 3, 4), (0, 4, 1)]
 
@@ -24,11 +25,11 @@ def upward(scene: Scene) -> Floats:
     _, down, forward = np.mean([view.camera.camera_from_world[:3, :3] for view in scene.views], axis=0)
     steadiness = float(np.linalg.norm(down))
     if steadiness < 0.3 or -down[2] > 0.8 * steadiness or (down + forward)[2] < -0.8:
-        return np.array([0.0, 0.0, 1.0])
+        return _Z
     return np.asarray(-down / steadiness)
 
 
-def plans(scene: Scene, held_out: Collection[str]) -> tuple[Figure, Figure]:
+def plans(scene: Scene, held_out: Collection[str], z_is_up: bool = False) -> tuple[Figure, Figure]:
     """The views from above and from the side."""
     stride = 1 + len(scene.cloud) // _MOST_POINTS
     points, colours = scene.cloud.points[::stride], scene.cloud.colours[::stride] / 255
@@ -52,9 +53,9 @@ def plans(scene: Scene, held_out: Collection[str]) -> tuple[Figure, Figure]:
         _frame(axes, subject @ axes_from_world[:2].T, scaled=scene.units == "m")
         return figure
 
-    up = upward(scene)
+    up = _Z if z_is_up else upward(scene)
     above = look_at(up, (0, 0, 0), np.eye(3)[1 if abs(up[1]) < 0.9 else 2])[:3, :3]
-    # Look along the cameras' shorter side, so that they hide each other least, unless they all face one way.
+    # Cameras that all face one way are seen in profile. Otherwise the scene's longer side runs across the page.
     gaze = np.mean([view.camera.forward for view in scene.views], axis=0) @ above[:2].T
     across = gaze if np.linalg.norm(gaze) > 0.5 else np.eye(2)[np.ptp(subject @ above[:2].T, axis=0).argmax()]
     return draw(above), draw(look_at((0, 0, 0), np.cross(up, across @ above[:2]), up)[:3, :3])

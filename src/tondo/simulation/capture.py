@@ -42,8 +42,8 @@ def simulate_capture(
 
     Photos are JPEG, or with `cut_out` PNG with alpha."""
     _require_absent(folder / "photos", folder / "truth")
-    progress(Event("simulate", "building the studio", 0.0))
     studio = amphora_studio(size, seed)
+    progress(Event("simulate", "Taking the photos", 0.0))
     scene = _photograph(studio, folder / "photos", photos, size, seed, cut_out, progress)
     with whole_folder(folder / "truth") as truth:
         write_colmap(scene, truth / "sparse")
@@ -93,7 +93,7 @@ def _photograph(
         columns, rows = sightings.pixel[sightings.view == number].astype(int).T
         colours[sightings.view == number] = photo[rows, columns, :3]
         done = next(taken)
-        progress(Event("simulate", f"photo {done} of {photos}", done / photos))
+        progress(Event("simulate", f"Photo {done} of {photos}", done / photos))
 
     folder.mkdir(parents=True)
     parallel_map(take, range(photos))
