@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ _FOCAL, _ASPECT, _CX, _CY, _K1, _K2 = np.eye(8)[0] + np.eye(8)[1], *np.eye(8)[1:
 # The largest standard deviations at which each is freed.
 _FOCAL_SHARE = 0.006  # where tags state it. Errors that the model lacks make the real doubt several times this
 _CENTRE_DEGREES = 0.1
-_ASPECT_SHARE = 0.001
+_ASPECT_SHARE = 0.0003
 _CORNER_PX = 1.0  # that the second radial term moves the picture's corner by
 
 
@@ -57,8 +58,7 @@ def refine(model: pycolmap.Reconstruction) -> None:
     """The last adjustment. Lenses start as SIMPLE_RADIAL and may end as RADIAL or OPENCV."""
     if model.num_reg_images() < 2 or not model.num_points3D():
         return
-    model.update_point_3d_errors()
-    noise_px = max(float(np.median([point.error for point in model.points3D.values()])), 0.05)
+    noise_px = max(median_error(model), 0.05)
     freedoms = _freedoms(model, noise_px)
     use = Counter(freedoms[model.image(image).camera_id] for image in sorted(model.reg_image_ids()))
     for freedom, _ in reversed(use.most_common()):
@@ -69,6 +69,11 @@ def refine(model: pycolmap.Reconstruction) -> None:
         if freedom.aspect:  # COLMAP frees all distortion terms or none, and the tangential ones mimic the centre
             _widen(model, lenses, "OPENCV")
             adjust(model, focal=True, centre=True, distortion=False, lenses=lenses, loss_px=1.3 * noise_px)
+
+
+def median_error(model: pycolmap.Reconstruction) -> float:
+    model.update_point_3d_errors()
+    return float(np.median([point.error for point in model.points3D.values()]))
 
 
 def _adjuster(
@@ -98,17 +103,16 @@ def _freedoms(model: pycolmap.Reconstruction, noise_px: float) -> dict[int, _Fre
     places = np.array([model.image(image).projection_center() for image in images])
     for image in images[np.argsort(np.linalg.norm(places - np.median(places, axis=0), axis=1))[_MOST_SURVEYED:]]:
         trial.deregister_frame(image)
+    trial.tear_down()
     _widen(trial, list(trial.cameras), "OPENCV")
     adjuster = _adjuster(trial, pycolmap.BundleAdjustmentOptions(refine_principal_point=True))
     options = pycolmap.BACovarianceOptions(params=pycolmap.BACovarianceOptionsParams.ALL)
     covariances = pycolmap.estimate_ba_covariance(options, trial, adjuster)
-    freedoms = {}
+    freedoms = {number: _Freedom(focal=not lens.has_prior_focal_length) for number, lens in model.cameras.items()}
     for number, lens in trial.cameras.items():
-        covariance = covariances and covariances.get_other_params_cov(lens.params)
-        try:
-            freedoms[number] = _freedom(lens, np.linalg.inv(covariance) / noise_px**2)
-        except np.linalg.LinAlgError:  # there is no covariance: some parameter is not determined at all
-            freedoms[number] = _Freedom(focal=not lens.has_prior_focal_length)
+        if covariances and (covariance := covariances.get_other_params_cov(lens.params)) is not None:
+            with suppress(np.linalg.LinAlgError):  # some parameter is not determined at all
+                freedoms[number] = _freedom(lens, np.linalg.inv(covariance) / noise_px**2)
     return freedoms
 
 

@@ -11,9 +11,7 @@ from tondo.alignment.matching import Matches, Pair
 from tondo.alignment.shots import Shot
 from tondo.alignment.tally import Tally
 
-_USUAL_FOCAL = 1.0  # in lengths of the longer side
 _SAMPLED_MATCHES = 120  # enough for a first relative pose, since they are already verified
-_Kind = pycolmap.TwoViewGeometryConfiguration
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +23,14 @@ class Evidence:
     matches: Matches
 
 
-def first_lenses(shots: Sequence[Shot], *, shared: bool = True) -> list[pycolmap.Camera]:
-    """Each photo's lens, from its tags or a guess. Unless `shared`, no two photos have the same one."""
+def first_lenses(shots: Sequence[Shot], guess: float = 1.0, *, shared: bool = True) -> list[pycolmap.Camera]:
+    """Each photo's lens, from its tags or else `guess` times its longer side. Unless `shared`, each has its own."""
     made: dict[object, pycolmap.Camera] = {}
     lenses = []
     for shot in shots:
         key = (shot.camera_key, shot.width, shot.height) if shared else shot.name
         if key not in made:
-            focal = shot.focal_px / shot.reduction if shot.focal_px else _USUAL_FOCAL * max(shot.working_size)
+            focal = shot.focal_px / shot.reduction if shot.focal_px else guess * max(shot.working_size)
             lens = pycolmap.Camera.create_from_model_name(len(made) + 1, "SIMPLE_RADIAL", focal, *shot.working_size)
             lens.has_prior_focal_length = bool(shot.focal_px)
             made[key] = lens
@@ -60,12 +58,6 @@ def relative_poses(
 
     pairs = list(evidence.matches)
     return dict(zip(pairs, tally.map("measuring motion", estimate, pairs), strict=True))
-
-
-def flat_share(poses: dict[Pair, pycolmap.TwoViewGeometry]) -> float:
-    """The share of pairs that show no depth: one photo is the other, warped."""
-    flat = _Kind.PLANAR, _Kind.PANORAMIC, _Kind.PLANAR_OR_PANORAMIC
-    return float(np.mean([geometry.config in flat for geometry in poses.values()]))
 
 
 def build_database(

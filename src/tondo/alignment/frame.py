@@ -97,7 +97,7 @@ def _fit_to_gps(positions: Floats, axes: Floats, shots: Sequence[Shot]) -> tuple
         if (fit.rotation @ up)[2] < 0.3:  # the tops of the photos point along the ground, so they look down
             up = -_unit(axes[:, 2].mean(axis=0))
         misses = np.linalg.norm(fit(ours) - places, axis=1)
-        trusted = misses <= max(3 * float(np.median(misses)), 1.0)
+        trusted = misses <= max(3 * float(np.median(misses)), 2.0)
     rms = float(np.sqrt(np.mean(misses[used] ** 2)))
     if rms > _WORST_FIT * spread:
         return None

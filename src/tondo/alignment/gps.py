@@ -29,7 +29,8 @@ def east_north_up(fixes: Floats, origin: Floats) -> Floats:
     latitude, longitude = np.radians(origin[:2])
     up = np.array([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
     east = np.array([-np.sin(longitude), np.cos(longitude), 0])
-    return (_earth_centred(fixes) - _earth_centred(origin[None])) @ np.column_stack([east, np.cross(up, east), up])
+    axes = np.column_stack([east, np.cross(up, east), up])
+    return np.asarray((_earth_centred(fixes) - _earth_centred(origin[None])) @ axes)
 
 
 def _fixes(shots: Sequence[Shot]) -> tuple[Ints, Floats]:

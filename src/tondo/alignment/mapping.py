@@ -3,7 +3,7 @@
 import pycolmap
 
 from tondo.alignment.adjustment import adjust, refine
-from tondo.alignment.checks import doubtful_photos
+from tondo.alignment.checks import MOST_DISTORTION, doubtful_photos
 from tondo.alignment.database import Evidence
 from tondo.alignment.tally import Tally
 from tondo.machine import cores
@@ -23,6 +23,7 @@ def map_globally(database: pycolmap.Database, tally: Tally) -> pycolmap.Reconstr
     options.mapper.skip_retriangulation = True
     options.mapper.ba_num_iterations = 1
     options.mapper.bundle_adjustment.refine_focal_length = not _focals_known(database)
+    options.mapper.bundle_adjustment.refine_extra_params = not _long_lenses(database)
     options.mapper.bundle_adjustment.ceres.auto_select_solver_type = True
     options.mapper.bundle_adjustment.ceres.solver_options.function_tolerance = 1e-3
     models = pycolmap.ReconstructionManager()
@@ -37,7 +38,10 @@ def map_incrementally(database: pycolmap.Database, tally: Tally) -> pycolmap.Rec
         num_threads=cores(),
         extract_colors=False,
         min_model_size=3,
-        max_num_models=5,
+        max_num_models=3,
+        structure_less_registration_fallback=False,
+        max_extra_param=MOST_DISTORTION,
+        ba_refine_extra_params=not _long_lenses(database),
         init_num_trials=30,
         ba_refine_focal_length=not _focals_known(database),
         ba_global_frames_ratio=1.4,
@@ -73,7 +77,7 @@ def complete(model: pycolmap.Reconstruction, database: pycolmap.Database, eviden
     mapper.begin_reconstruction(model)
     observations = mapper.observation_manager
     triangulation = pycolmap.IncrementalTriangulatorOptions(
-        random_seed=0, ignore_two_view_tracks=len(evidence.shots) > _FEW_PHOTOS
+        random_seed=0, max_extra_param=MOST_DISTORTION, ignore_two_view_tracks=len(evidence.shots) > _FEW_PHOTOS
     )
     for image in sorted(model.reg_image_ids()):
         mapper.triangulate_image(triangulation, image)
@@ -84,7 +88,8 @@ def complete(model: pycolmap.Reconstruction, database: pycolmap.Database, eviden
 
     for photo in doubtful_photos(model, evidence):
         observations.deregister_frame(photo + 1)
-    options, added = pycolmap.IncrementalMapperOptions(random_seed=0, num_threads=1), False
+    options = pycolmap.IncrementalMapperOptions(random_seed=0, num_threads=1, max_extra_param=MOST_DISTORTION)
+    added = False
     while model.num_reg_images() >= 2 and (waiting := mapper.find_next_images(options, structure_less=False)):
         for image in waiting:
             if mapper.register_next_image(options, image):
@@ -104,6 +109,11 @@ def complete(model: pycolmap.Reconstruction, database: pycolmap.Database, eviden
 
 def _focals_known(database: pycolmap.Database) -> bool:
     return all(lens.has_prior_focal_length for lens in database.read_all_cameras())
+
+
+def _long_lenses(database: pycolmap.Database) -> bool:
+    """Their distortion is slight, and a rough model would abuse it."""
+    return all(lens.mean_focal_length() > 2 * max(lens.width, lens.height) for lens in database.read_all_cameras())
 
 
 def _largest(models: pycolmap.ReconstructionManager) -> pycolmap.Reconstruction | None:

@@ -10,12 +10,14 @@ import numpy as np
 from tondo.alignment.features import Features
 from tondo.alignment.store import load_arrays, save_arrays
 from tondo.alignment.tally import Tally
-from tondo.arrays import Floats, Ints
+from tondo.arrays import Bools, Floats, Ints
 
 Pair = tuple[int, int]  # two photos' indices, the smaller first
 Matches = dict[Pair, Ints]  # (M, 2) feature indices
 
-STILL_PX = 1.5
+_STILL_PX = 1.5
+_SHAKE = 0.025  # of the picture: how far a backdrop may shift when the tripod is touched
+_BACKDROP_SHARE = 0.25  # of the matches, at least
 _FEWEST_MATCHES = 15
 _FEWEST_INLIERS = 0.25  # as a share of the matches
 _RATIO = 0.8  # of the distances to the nearest and the second nearest descriptor
@@ -65,12 +67,23 @@ def clear_nearest(cosines: Floats) -> tuple[Ints, Floats]:
     return nearest, best * ((1 - best < _RATIO**2 * (1 - second)) & (best > _LEAST_COSINE))
 
 
-def _verified(matches: Ints, ours: Floats, theirs: Floats) -> Ints:
-    """The matches that one motion of the camera explains, or none.
+def staying_still(here: Floats, there: Floats) -> Bools:
+    """Which matches stay on their pixel, or all shift a little as one.
 
-    Those that stay on their pixel say nothing of motion, and are mostly date stamps, dust or a turntable's backdrop.
+    They say nothing of the camera's motion, and are mostly date stamps, dust or the backdrop of a turntable.
     """
-    matches = matches[np.linalg.norm(ours[matches[:, 0]] - theirs[matches[:, 1]], axis=1) > STILL_PX]
+    moves = np.linalg.norm(here - there, axis=1)
+    still, near = moves <= _STILL_PX, moves <= _SHAKE * here.max(initial=0)
+    if near.sum() >= _FEWEST_MATCHES:
+        shift, as_one = cv2.estimateAffinePartial2D(here[near], there[near], ransacReprojThreshold=0.5, maxIters=50)
+        if shift is not None and as_one.sum() > _BACKDROP_SHARE * len(here):
+            still |= np.linalg.norm(here @ shift[:, :2].T + shift[:, 2] - there, axis=1) <= _STILL_PX
+    return np.asarray(still)
+
+
+def _verified(matches: Ints, ours: Floats, theirs: Floats) -> Ints:
+    """The matches that one motion of the camera explains, or none."""
+    matches = matches[~staying_still(ours[matches[:, 0]], theirs[matches[:, 1]])]
     if len(matches) < _FEWEST_MATCHES:
         return matches[:0]
     here, there = ours[matches[:, 0]], theirs[matches[:, 1]]

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pycolmap
 
-from tondo.alignment.checks import agreement, mixed_focals
-from tondo.alignment.database import Evidence, build_database, first_lenses, flat_share, relative_poses
+from tondo.alignment.adjustment import median_error
+from tondo.alignment.checks import agreement, believable, mixed_focals, only_turns
+from tondo.alignment.database import Evidence, build_database, first_lenses, relative_poses
 from tondo.alignment.features import find_features
 from tondo.alignment.mapping import complete, map_globally, map_incrementally
 from tondo.alignment.pairs import groups, match_photos
@@ -16,9 +16,12 @@ from tondo.alignment.shots import QUICK, THOROUGH, Shot
 from tondo.alignment.tally import Tally
 
 _ENOUGH_PLACED = 0.9  # of the photos, or of those that overlap
-_GOOD_AGREEMENT = 0.93
-_LEAST_AGREEMENT = 0.8
-_MOSTLY_FLAT = 0.9
+_GOOD_AGREEMENT = 0.95
+_HOPELESS_AGREEMENT = 0.8  # of a rough model
+_OTHER_FOCALS = {"a long lens": 3.0, "a wide lens": 0.55}  # in lengths of the longer side
+_WORTH_MORE_LENSES = 0.9  # of the error with shared ones; extra parameters always gain a little
+_CLEARLY_BETTER = 1.02  # than an earlier attempt, which gave up fewer assumptions
+_FEW_PHOTOS = 40  # up to here, a lens for each photo is cheap enough to try without a sign that it is needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,6 @@ class Attempt:
 
     evidence: Evidence
     method: str = ""
-    flat: bool = False  # nearly every pair of photos shows no depth
     model: pycolmap.Reconstruction | None = None
     agreement: float = 0.0
     mixed_focals: bool = False
@@ -37,67 +39,68 @@ class Attempt:
         return int(self.model.num_reg_images()) if self.model else 0
 
     @property
-    def sound(self) -> bool:
-        return self.agreement >= _GOOD_AGREEMENT and not self.mixed_focals
-
-    @property
     def merit(self) -> float:
         return self.placed * self.agreement**2 * (0.9 if self.mixed_focals else 1)
 
 
 def place_photos(shots: Sequence[Shot], cache: Path, tally: Tally) -> Attempt:
-    attempts: list[Attempt] = []
+    best = Attempt(Evidence(shots, [], {}))
     for effort in QUICK, THOROUGH:
         features = find_features(shots, effort, cache, tally.part(0, 0.4))
         evidence = Evidence(shots, features, match_photos(shots, features, effort, cache, tally.part(0.4, 0.65)))
-        overlapping = len(groups(len(shots), evidence.matches)[0])
+        wanted = _ENOUGH_PLACED * len(groups(len(shots), evidence.matches)[0])
         for attempt in _attempts(evidence, tally.part(0.65, 1)):
-            attempts.append(replace(attempt, method=f"{effort.name} matching, {attempt.method}"))
-            if attempt.sound and attempt.placed >= _ENOUGH_PLACED * overlapping:
+            if attempt.merit >= _CLEARLY_BETTER * best.merit:
+                best = replace(attempt, method=f"{effort.name} matching, {attempt.method}")
+            if attempt.placed >= wanted and attempt.agreement >= _GOOD_AGREEMENT and not attempt.mixed_focals:
                 break
-        best = max(reversed(attempts), key=lambda attempt: attempt.merit)
         if best.placed >= _ENOUGH_PLACED * len(shots):
             break
         if effort is QUICK:
-            tally.notice(f"Only {best.placed} of {len(shots)} photos are placed. Trying more features and more pairs.")
+            tally.notice(f"{best.placed} of {len(shots)} photos are placed. Trying more features and more pairs.")
             tally = Tally(tally.progress)
     return best
 
 
 def _attempts(evidence: Evidence, tally: Tally) -> Iterator[Attempt]:
-    if not evidence.matches:
+    if not evidence.matches or only_turns(evidence):
         yield Attempt(evidence)
         return
-    lenses = first_lenses(evidence.shots)
+    shots, lenses = evidence.shots, first_lenses(evidence.shots)
+    yield (first := _attempt(evidence, lenses, "global mapping", tally))
+
+    untagged = [replace(shot, focal_px=None) for shot in shots]
+    own, overlapping = first_lenses(untagged, shared=False), groups(len(shots), evidence.matches)[0]
+    if first.mixed_focals and first.placed >= _ENOUGH_PLACED * len(overlapping):
+        tally.notice("The photos seem to be at several zooms. Trying a lens for each.")
+        for mapping in "global", "incremental":
+            zoomed = _attempt(evidence, own, f"{mapping} mapping, a lens for each photo", tally)
+            if zoomed.model and median_error(zoomed.model) > _WORTH_MORE_LENSES * median_error(first.model):
+                break
+            yield zoomed
+        return
+
+    tally.notice("The first attempt at placing the cameras fell short. Trying other ways, which are slower.")
+    if any(shot.focal_px for shot in shots):  # tags are wrong for cropped photos and for adapted lenses
+        yield _attempt(evidence, first_lenses(untagged), "global mapping, ignoring the tagged focal length", tally)
+    for name, guess in _OTHER_FOCALS.items():
+        yield _attempt(evidence, first_lenses(untagged, guess), f"global mapping, from {name}", tally)
+    yield (stepwise := _attempt(evidence, lenses, "incremental mapping", tally))
+    if first.model or stepwise.model or len(shots) <= _FEW_PHOTOS:
+        yield _attempt(evidence, own, "incremental mapping, a lens for each photo", tally)
+
+
+def _attempt(evidence: Evidence, lenses: Sequence[pycolmap.Camera], method: str, tally: Tally) -> Attempt:
     poses = relative_poses(evidence, lenses, tally.part(0, 0.05))
-
-    def attempt(mapping: str, lenses: list[pycolmap.Camera], remark: str = "") -> Attempt:
-        found = Attempt(evidence, f"{mapping} mapping{remark}", flat_share(poses) >= _MOSTLY_FLAT)
-        database = build_database(evidence, lenses, poses)
-        model = (map_globally if mapping == "global" else map_incrementally)(database, tally.part(0.05, 0.35))
-        if model is None:
-            return found
-        complete(model, database, evidence, tally.part(0.35, 1))
-        share = agreement(model, evidence)
-        if share < _LEAST_AGREEMENT or not _shows_depth(model):
-            return found
-        return replace(found, model=model, agreement=share, mixed_focals=not remark and mixed_focals(model))
-
-    yield (first := attempt("global", lenses))
-    tally.notice("Placing the photos one at a time, which is slower but surer.")
-    if not first.mixed_focals:
-        yield attempt("incremental", lenses)
-    # Tags lie about cropped photos, and photos without tags may come from any zoom.
-    untagged = [replace(shot, focal_px=None) for shot in evidence.shots]
-    yield attempt("incremental", first_lenses(untagged, shared=False), ", a lens for each photo")
-
-
-def _shows_depth(model: pycolmap.Reconstruction) -> bool:
-    """Whether the cameras stand apart, seen from the points. Cameras in a clump fit any depths at all."""
-    if model.num_reg_images() < 2 or not model.num_points3D():
-        return False
-    positions = np.array([model.image(image).projection_center() for image in model.reg_image_ids()])
-    points = np.array([point.xyz for point in model.points3D.values()])
-    centre = np.median(positions, axis=0)
-    spread, distance = (np.median(np.linalg.norm(places - centre, axis=1)) for places in (positions, points))
-    return bool(spread > 0.01 * distance)
+    failure = Attempt(evidence, method)
+    database = build_database(evidence, lenses, poses)
+    mapper = map_globally if method.startswith("global") else map_incrementally
+    model = mapper(database, tally.part(0.05, 0.35))
+    if model is None or agreement(model, evidence) < _HOPELESS_AGREEMENT:
+        return failure
+    complete(model, database, evidence, tally.part(0.35, 1))
+    if not believable(model, evidence, share := agreement(model, evidence)):
+        return failure
+    if (mixed := mixed_focals(model)) and share < _GOOD_AGREEMENT:  # two signs together mean a bent model
+        return failure
+    return replace(failure, model=model, agreement=share, mixed_focals=mixed)

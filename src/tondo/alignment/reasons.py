@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tondo.alignment.checks import only_turns
 from tondo.alignment.database import Evidence
-from tondo.alignment.matching import STILL_PX, match_descriptors
+from tondo.alignment.matching import match_descriptors, staying_still
 from tondo.alignment.pairs import groups
 from tondo.alignment.shots import Shot
 from tondo.scene.photos import read_photo
@@ -37,7 +38,7 @@ def why_left_out(evidence: Evidence, placed: Collection[int]) -> dict[str, str]:
     return reasons
 
 
-def why_none(evidence: Evidence, placed: int, flat: bool) -> str:
+def why_none(evidence: Evidence, placed: int) -> str:
     """The cause and the remedy, when there is no model worth keeping."""
     if np.median([len(features) for features in evidence.features]) < _FEW_FEATURES:
         return "they have too little detail to match. Use sharp, well-lit photos of a textured subject"
@@ -48,7 +49,7 @@ def why_none(evidence: Evidence, placed: int, flat: bool) -> str:
         )
     if not evidence.matches:
         return "no two of them overlap. Photograph one subject, with each photo sharing most of its view with the last"
-    if flat:
+    if only_turns(evidence):
         return (
             "they show no depth, as when the camera turns on one spot. "
             "Take a step between photos, so that near things shift against far ones"
@@ -73,10 +74,10 @@ def panoramas(shots: Sequence[Shot]) -> list[Shot]:
 
 
 def _still_share(evidence: Evidence) -> float:
-    """Of the matches between photos that follow each other, the share that stay on their pixel."""
-    moves = []
+    """Of the matches between photos that follow each other, the share that stay still."""
+    still = []
     for first in range(0, len(evidence.shots) - 1, 1 + len(evidence.shots) // 20):
         one, other = evidence.features[first : first + 2]
         matches = match_descriptors(one.unit_descriptors(_BOLDEST), other.unit_descriptors(_BOLDEST))
-        moves += np.linalg.norm(one.pixels[matches[:, 0]] - other.pixels[matches[:, 1]], axis=1).tolist()
-    return float(np.mean(np.array(moves) < 3 * STILL_PX)) if moves else 0.0
+        still += staying_still(one.pixels[matches[:, 0]], other.pixels[matches[:, 1]]).tolist()
+    return float(np.mean(still)) if still else 0.0

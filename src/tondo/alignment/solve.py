@@ -41,15 +41,15 @@ def solve(shots: Sequence[Shot], source: str, cache: Path, progress: Progress) -
     pycolmap.set_random_seed(0)
     left_out = {shot.name: "it is a 360° panorama" for shot in panoramas(shots)}
     shots = [shot for shot in shots if shot.name not in left_out]
-    if len(shots) < 2:
+    if len(shots) < 3:
         raise TondoError(
             f"The photos in {source} are stitched 360° panoramas, which cannot be aligned. "
             "Export several ordinary views from each, or use ordinary photos."
         )
 
     best = place_photos(shots, cache, Tally(progress))
-    if best.placed < max(min(3, len(shots)), min(_LARGE_MODEL, _LEAST_SHARE * len(shots))):
-        cause = why_none(best.evidence, best.placed, best.flat)
+    if best.placed < max(3, min(_LARGE_MODEL, _LEAST_SHARE * len(shots))):
+        cause = why_none(best.evidence, best.placed)
         raise TondoError(f"Cannot align the {len(shots)} photos in {source}: {cause}.")
     scene, placed = _scene(best.model, best.evidence)
     left_out |= why_left_out(best.evidence, placed)
@@ -67,7 +67,9 @@ def _scene(model: pycolmap.Reconstruction, evidence: Evidence) -> tuple[Scene, s
     for photo in placed:
         shot, features, image = evidence.shots[photo], evidence.features[photo], model.image(photo + 1)
         pose, stretch = image.cam_from_world(), np.divide((shot.width, shot.height), shot.working_size)
-        lens = Lens(image.camera.model.name, *shot.working_size, tuple(image.camera.params.tolist()))
+        lens = Lens(
+            image.camera.model.name, image.camera.width, image.camera.height, tuple(image.camera.params.tolist())
+        )
         camera = Camera(lens.resized(shot.width, shot.height), rigid(pose.rotation.matrix(), pose.translation))
         views.append(View(shot.name, camera, Path(shot.photo)))
         seen = image.get_observation_point2D_idxs()
