@@ -3,13 +3,18 @@
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
+from scipy.special import expit
 
 from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.geometry.transforms import look_at
+from tondo.kernels.pool import launch
 from tondo.scene.pictures import Picture
 from tondo.splat.raster import layout, reference
 from tondo.splat.raster.cpu.back_end import CpuBackEnd
+from tondo.splat.raster.cpu.blend import blend, unblend
+from tondo.splat.raster.cpu.buffers import CHANNELS
 from tondo.splat.raster.layout import Loss, Rates
 
 # With no memory in the first moment, a step leaves exactly its gradient there.
@@ -90,3 +95,99 @@ def test_a_step_has_the_references_loss_and_gradients(width, height, masked, win
     expected.backward()
     assert result.loss == pytest.approx(expected.item(), rel=1e-4)
     assert_gradients_match(back_end.read("first"), parameters.grad)
+
+
+def test_blending_takes_any_number_of_channels():
+    rows, channels = random_rows(6, 200), 11
+    narrow = CpuBackEnd(rows)
+    expected = narrow.forward(view(40, 30), (0.0,) * 3)
+    d_image = np.ones_like(expected)
+    narrow.backward(view(40, 30), (0.0,) * 3, expected, d_image, Rates())
+
+    # Every extra channel repeats red, and the last takes over red's gradient.
+    bins = narrow._bins
+    footprints = np.hstack([bins.footprints[:, : CHANNELS + 3], bins.footprints[:, [CHANNELS] * 20]])
+    wide = bins._replace(footprints=footprints.copy(), gradients=np.zeros((len(bins.owners), 32), np.float32))
+    wide.sorted_used[0] = 0
+    image, d_wide = np.zeros((2, channels, *expected.shape[1:]), np.float32)
+    d_wide[[1, 2, -1]] = 1
+    launch(blend, wide, 1, view(40, 30).shortcuts, (0.0,) * channels, image)
+    launch(unblend, wide, (0.0,) * channels, image, d_wide)
+
+    assert image[-1] == pytest.approx(expected[0], abs=1e-6)
+    assert wide.gradients[:, CHANNELS + channels - 1] == pytest.approx(bins.gradients[:, CHANNELS], abs=1e-4)
+    assert wide.gradients[:, :CHANNELS] == pytest.approx(bins.gradients[:, :CHANNELS], abs=1e-3)
+
+
+def test_steps_follow_torchs_adam():
+    rows, black = random_rows(7, 60), (0.0, 0.0, 0.0)
+    colour = np.random.default_rng(7).integers(0, 256, (24, 32, 3), dtype=np.uint8)
+    back_end, (parameters, corrections) = CpuBackEnd(rows), leaves(rows)
+    optimiser = torch.optim.Adam([parameters], lr=1e-3, eps=1e-15)
+    for step in range(1, 6):
+        rate = 1e-3 * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+        rates = Rates(rate, 0.0, *[rate] * 5, opacity_penalty=1e-5, scale_penalty=2e-5)
+        back_end.step(view(32, 24), back_end.prepare(Picture(camera(32, 24), colour)), black, Loss(), rates)
+        optimiser.zero_grad()
+        image = reference.render(parameters, view(32, 24), black, corrections)
+        loss = reference.loss(image, torch.tensor(colour / 255).permute(2, 0, 1), torch.ones(24, 32), Loss())
+        scales, opacity = parameters[:, layout.SCALE : layout.ROTATION].exp(), parameters[:, layout.OPACITY].sigmoid()
+        (loss + 1e-5 * opacity.sum() + 2e-5 * scales.sum()).backward()
+        optimiser.step()
+    moved, expected = back_end.read("values") - rows, parameters.detach().numpy() - rows
+    assert np.linalg.norm(moved - expected) < 0.02 * np.linalg.norm(expected)
+
+
+def test_growth_statistics_are_the_centres_gradient():
+    rows = random_rows(8, 1, log_scale=-1.0)
+    rows[0, :3], rows[0, layout.OPACITY] = 0, 1
+    back_end, black = CpuBackEnd(rows), (0.0, 0.0, 0.0)
+    d_image = np.zeros_like(image := back_end.forward(view(40, 30), black))
+    d_image[:, :30, :40] = np.random.default_rng(8).normal(size=(30, 40))
+    back_end.backward(view(40, 30), black, image, d_image, Rates())
+
+    def shifted(dx, dy):
+        fx, fy, cx, cy, *rest = view(40, 30).lens
+        moved = view(40, 30)._replace(lens=(fx, fy, cx + dx, cy + dy, *rest))
+        return (reference.render(leaves(rows)[0], moved, black, torch.zeros(9).double()).detach().numpy()).sum(0)
+
+    pulls = [(shifted(*step) - shifted(0, 0)) / 1e-7 * d_image[0, :30, :40] for step in 1e-7 * np.eye(2)]
+    [statistics] = back_end.read("statistics")
+    assert statistics[layout.IN_VIEW] == 1
+    assert statistics[layout.PULL] == pytest.approx(np.hypot(20 * pulls[0].sum(), 15 * pulls[1].sum()), rel=1e-2)
+    absolute = np.hypot(20 * np.abs(pulls[0]).sum(), 15 * np.abs(pulls[1]).sum())
+    assert statistics[layout.ABSOLUTE_PULL] == pytest.approx(absolute, rel=1e-2)
+
+
+def test_a_view_that_sees_nothing_renders_the_background_and_changes_nothing():
+    rows = random_rows(9, 50)
+    rows[:, :3] += 3 * camera(20, 20).position + 10 * np.sign(camera(20, 20).position)
+    for back_end in CpuBackEnd(rows), CpuBackEnd(rows[:0]):
+        before = back_end.read("values")
+        assert (back_end.render(view(20, 20), (0.25, 0.5, 1.0)).reshape(3, -1).T == [0.25, 0.5, 1.0]).all()
+        photo = back_end.prepare(Picture(camera(20, 20), np.full((20, 20, 3), 255, np.uint8)))
+        result = back_end.step(view(20, 20), photo, (0.0, 0.0, 0.0), Loss(), Rates(*[0.1] * 7, only_visible=True))
+        assert result.squared_error == pytest.approx(1)
+        assert (back_end.read("values") == before).all()
+
+
+def test_mcmc_noise_is_the_covariance_times_a_deviate_for_clear_gaussians_only():
+    rows, noise = random_rows(10, 16, log_scale=0.0), np.random.default_rng(10).normal(size=48).astype(np.float32)
+    rows[:, layout.OPACITY] = np.linspace(-8, 0, 16)
+    back_end = CpuBackEnd(rows)
+    back_end.shake(noise, 0, 2.0)
+    axes = Rotation.from_quat(rows[:, layout.ROTATION : layout.OPACITY], scalar_first=True).as_matrix()
+    axes *= np.exp(rows[:, None, layout.SCALE : layout.ROTATION])
+    gate = expit(-100 * (expit(rows[:, [layout.OPACITY]]) - 0.005))
+    expected = 2 * gate * np.einsum("nia,nja,jn->ni", axes, axes, noise.reshape(3, 16))
+    assert back_end.read("values")[:, :3] - rows[:, :3] == pytest.approx(expected, rel=1e-3, abs=1e-5)
+
+
+def test_rows_are_taken_and_written_as_in_a_plain_array():
+    rows, sources = random_rows(11, 5000), np.random.default_rng(11).integers(0, 5000, 7001)
+    back_end = CpuBackEnd(rows)
+    back_end.take(sources)
+    back_end.write("values", slice(3, 6), rows[:2, :3], np.array([7000, 17]))
+    expected = rows[sources]
+    expected[[7000, 17], 3:6] = rows[:2, :3]
+    assert (back_end.read("values") == expected).all()

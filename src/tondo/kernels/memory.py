@@ -59,6 +59,17 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the cache line of `array[index]`. An index out of range does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))
+
+    return types.none(array, index), emit
+
+
+@intrinsic
 def load_square(typing: Any, array: Any, index: Any) -> Any:
     """Four rows of four values of the last two axes, from `index` on."""
 
@@ -181,4 +192,4 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call_llvm(builder, "llvm.cttz.i64", ir.IntType(64), values[0], ir.IntType(1)(1))
 
-    return types.uint64(types.int64), emit
+    return types.int64(types.int64), emit

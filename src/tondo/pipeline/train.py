@@ -12,7 +12,7 @@ from tondo.errors import TondoError
 from tondo.formats.files import writing
 from tondo.formats.model_record import RECORD_FILE, ModelRecord
 from tondo.formats.project import Project
-from tondo.formats.splat_ply import write_splat
+from tondo.formats.splat_ply import read_splat, write_splat
 from tondo.geometry.transforms import rigid
 from tondo.kernels.compile import announcing_compilation
 from tondo.kernels.pool import THREADS, parallel_map
@@ -63,16 +63,17 @@ def train(
     with opened.lock(name), announcing_compilation(progress, STAGE):
         scene = opened.scene(progress)
         views, held_out = _choose_views(scene, options, progress)
-        earlier = read_history(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else None
+        earlier = _earlier_history(folder)
         downscale = options.downscale or (earlier and earlier.recipe.downscale) or choose_downscale(views, LONGEST_SIDE)
         recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views))
-        if earlier is None or earlier.recipe != recipe:
-            earlier = None
-            _set_aside(opened, name, progress)
-        elif not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
+        earlier = earlier if earlier and earlier.recipe == recipe else None
+        if earlier and not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
             progress(Event(STAGE, f"{name} is already trained. A larger --steps or --minutes carries it on."))
             replace(done, held_out=[view.name for view in held_out]).save(folder)
             return _result(folder, done)
+        if not earlier or not (folder / CHECKPOINT_FILE).exists():
+            earlier = None
+            _set_aside(opened, name, progress)
 
         data = Dataset(scene.subset(views), recipe.downscale)
         budget = options.budget or (earlier.budget if earlier else default_budget(len(data), data.megapixels))
@@ -84,7 +85,8 @@ def train(
         if earlier:
             trainer = Trainer.resume(strategy, options.seed, history.moment, read_arrays(folder / CHECKPOINT_FILE))
         else:
-            trainer = Trainer.start(strategy, options.seed, progress)
+            progress(Event(STAGE, "placing the first Gaussians", 0.0))
+            trainer = Trainer.start(strategy, options.seed)
 
         def record(finished: bool) -> ModelRecord:
             return ModelRecord(
@@ -136,6 +138,16 @@ def _choose_views(scene: Scene, options: TrainingOptions, progress: Progress) ->
     return [view for view in views if not faults[view]], [view for view in held_out if not faults[view]]
 
 
+def _earlier_history(folder: Path) -> History | None:
+    """From the checkpoint or, where that was deleted to save space, from a finished model's record."""
+    if (folder / CHECKPOINT_FILE).exists():
+        return read_history(folder / CHECKPOINT_FILE)
+    if not (folder / RECORD_FILE).exists() or not (record := ModelRecord.load(folder)).finished:
+        return None
+    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs)
+    return History(recipe, Budget(steps=record.steps), Moment(record.steps, 1.0, 1.0), record.seconds)
+
+
 def _set_aside(project: Project, name: str, progress: Progress) -> None:
     """Work done with other photos or settings keeps its own folder, under a new name."""
     folder = project.model(name)
@@ -143,11 +155,16 @@ def _set_aside(project: Project, name: str, progress: Progress) -> None:
         kept = next(path for n in count(1) if not (path := folder.with_name(f"{name[:90]}-old{n}")).exists())
         with writing(folder):
             folder.rename(kept)
-        progress(Event(STAGE, f"The earlier {name} does not fit these photos or settings. It is kept as {kept.name}."))
+        progress(
+            Event(
+                STAGE,
+                f"The earlier {name} cannot be carried on with these photos and settings. It is kept as {kept.name}.",
+            )
+        )
 
 
 def _wants_more(earlier: History, budget: Budget | None) -> bool:
-    return budget is not None and budget != earlier.budget and _share_used(earlier, budget) < 1
+    return budget is not None and budget != earlier.budget and _share_used(earlier, budget) < 0.98
 
 
 def _share_used(earlier: History, budget: Budget) -> float:
@@ -156,9 +173,12 @@ def _share_used(earlier: History, budget: Budget) -> float:
 
 def _exported(folder: Path, earlier: History) -> ModelRecord | None:
     """The record, if the checkpoint is the end of a run and the splat was written from it."""
-    if earlier.moment.progress < 1 or not (folder / SPLAT_FILE).exists() or not (folder / RECORD_FILE).exists():
+    if earlier.moment.progress < 1:
         return None
-    record = ModelRecord.load(folder)
+    try:
+        record, _ = ModelRecord.load(folder), read_splat(folder / SPLAT_FILE)
+    except TondoError:
+        return None
     return record if record.finished and record.steps == earlier.moment.step else None
 
 

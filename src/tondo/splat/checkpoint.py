@@ -47,7 +47,7 @@ def write_checkpoint(path: Path, history: History, arrays: dict[str, Floats]) ->
 
 def read_history(path: Path) -> History:
     try:
-        with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
+        with safe_open(path, "numpy") as file:
             stored = json.loads(file.metadata()["history"])
         parts = Recipe(**stored["recipe"]), Budget(**stored["budget"]), Moment(**stored["moment"])
         return History(*parts, stored["seconds"], stored["curves"])

@@ -1,4 +1,9 @@
-"""Each training photo's own exposure and pose, learned beside the Gaussians and held to zero mean."""
+"""Each training photo's own exposure and aim, learned beside the Gaussians and held to zero mean.
+
+Left free, corrections drift together with the model, which then fits no camera outside the training set. So they are
+pulled towards zero, and keep only what sets a photo apart from its neighbours. Whatever changes smoothly from one
+viewpoint to the next is left to the model, where a new view gets it too.
+"""
 
 from typing import NamedTuple
 
@@ -10,57 +15,54 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.transforms import rigid
 from tondo.scene.views import Scene
 from tondo.splat.raster.formulas import adam
-from tondo.splat.raster.layout import CORRECTIONS, GAIN, SHIFT, TURN, Triple
+from tondo.splat.raster.layout import TURN, Triple
 
 _BETAS = (0.6, 0.95)  # a short memory, as a photo comes up only once an epoch
+_PULL_TO_ZERO = 0.2  # of a full step, so that only a consistent gradient moves a value
+_NEIGHBOURS = 4
 
 
 class CorrectionRates(NamedTuple):
-    """The largest change at one sight of a photo, in radians and in the logarithm of gain."""
+    """The change at the first sight of a photo, in radians and in the logarithm of gain. Later ones are smaller."""
 
-    pose: float = 0.0
-    gain: float = 0.0
-    pose_decay: float = 0.0
+    turn: float
+    gain: float
 
 
 class Corrections:
-    """`state` (photo, 4, CORRECTIONS) holds the values, Adam's two moments and the count of steps."""
+    """`state` is (photo, 4, 6): values, Adam's two moments and the count of steps, for a turn and three gains.
+
+    Cameras only turn. A small error of position moves the picture much as a turn does, and freeing both adds drift.
+    """
 
     def __init__(self, scene: Scene, depth: float) -> None:
-        self.state = np.zeros((len(scene.views), 4, CORRECTIONS))
-        self._depth = depth
-        self._gauge = _gauge(scene, depth)
+        cameras = [view.camera for view in scene.views]
+        self.state = np.zeros((len(cameras), 4, 6))
+        self._rotations = np.array([camera.camera_from_world[:3, :3] for camera in cameras])
+        places = np.hstack([scene.positions / depth, [camera.forward for camera in cameras]])
+        self._neighbours = np.array([((places - p) ** 2).sum(1).argsort()[1 : 1 + _NEIGHBOURS] for p in places])
 
     def camera(self, index: int, camera: Camera) -> Camera:
-        values = self.state[index, 0]
-        correction = rigid(cv2.Rodrigues(values[TURN:GAIN])[0], values[SHIFT:TURN] * self._depth)
-        return Camera(camera.lens, correction @ camera.camera_from_world)
+        turn = rigid(cv2.Rodrigues(self.state[index, 0, :3])[0], np.zeros(3))
+        return Camera(camera.lens, turn @ camera.camera_from_world)
 
     def gain(self, index: int) -> Triple:
-        red, green, blue = np.exp(self.state[index, 0, GAIN:]).tolist()
+        red, green, blue = np.exp(self.state[index, 0, 3:]).tolist()
         return red, green, blue
 
-    def update(self, index: int, gradient: Floats, rates: CorrectionRates) -> None:
+    def update(self, index: int, d_corrections: Floats, rates: CorrectionRates) -> None:
         values, first, second, count = self.state[index]
-        direction, first[:], second[:] = adam(gradient, first, second, _BETAS)
+        direction, first[:], second[:] = adam(d_corrections[TURN:], first, second, _BETAS)
         count += 1
-        direction *= np.sqrt(1 - _BETAS[1] ** count) / (1 - _BETAS[0] ** count)
-        values[:GAIN] -= rates.pose * direction[:GAIN] + rates.pose_decay * values[:GAIN]
-        values[GAIN:] -= rates.gain * direction[GAIN:]
+        rate = np.repeat(rates, 3) / np.sqrt(count)
+        values -= rate * direction * np.sqrt(1 - _BETAS[1] ** count) / (1 - _BETAS[0] ** count)
+        values -= values.clip(-_PULL_TO_ZERO * rate, _PULL_TO_ZERO * rate)
 
     def recentre(self) -> None:
-        """Take out what all photos share: it would move, resize or tint the model, and explain nothing."""
+        """Take out what neighbours predict, and then what all photos share."""
         values = self.state[:, 0]
-        values[:, GAIN:] -= values[:, GAIN:].mean(0)
-        values[:, :GAIN] -= (self._gauge @ (self._gauge.T @ values[:, :GAIN].ravel())).reshape(-1, GAIN)
-
-
-def _gauge(scene: Scene, depth: float) -> Floats:
-    """Orthonormal columns that span the pose corrections which only shift, turn or scale the whole scene."""
-    poses = np.array([view.camera.camera_from_world[:3] for view in scene.views])
-    rotations, translations = poses[:, :, :3], poses[:, :, 3:] / depth
-    effects = np.zeros((len(poses), GAIN, 7))
-    effects[:, SHIFT:TURN, :3] = effects[:, TURN:GAIN, 3:6] = rotations
-    effects[:, SHIFT:TURN, 3:6] = np.cross(translations, rotations, axis=1)
-    effects[:, SHIFT:TURN, 6:] = translations
-    return np.linalg.qr(effects.reshape(-1, 7))[0]
+        if len(values) > _NEIGHBOURS + 2:
+            around = values[self._neighbours].mean(1)
+            values -= around * np.clip((values * around).sum(0) / ((around**2).sum(0) + 1e-30), 0, 1)
+        values[:, :3] -= self._rotations @ np.einsum("nij,ni->j", self._rotations, values[:, :3]) / len(values)
+        values[:, 3:] -= values[:, 3:].mean(0)

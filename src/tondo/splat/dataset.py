@@ -33,6 +33,7 @@ class Dataset:
         self.depth = depth / self._unit  # of a typical point from a typical camera
         pixels = [view.camera.lens.width * view.camera.lens.height for view in scene.views]
         self.megapixels = float(np.mean(pixels)) / downscale**2 / 1e6
+        self.pixel_angle = downscale / float(np.median([view.camera.lens.focal[0] for view in scene.views]))
 
     def __len__(self) -> int:
         return len(self.scene.views)

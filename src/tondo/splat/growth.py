@@ -12,7 +12,7 @@ SHAPES, EVERYTHING = slice(MEAN, COLOUR), slice(None)
 
 
 def logit(opacity: Floats | float) -> Floats:
-    return np.log(np.divide(opacity, np.subtract(1, opacity)))  # type: ignore[no-any-return]
+    return np.log(np.divide(opacity, np.subtract(1, opacity)))
 
 
 def multiply(back_end: BackEnd, copies: Ints) -> tuple[Ints, Bools]:

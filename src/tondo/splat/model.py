@@ -21,7 +21,7 @@ class SplatModel:
         distance = float(np.median(np.linalg.norm(sample - camera.position, axis=1))) if len(sample) else 1.0
         planes = self._back_end.render(viewpoint(camera, self.gaussians.degree, NEAR * distance), (0.0,) * 5)
         depth = np.divide(planes[3], planes[4], out=np.zeros_like(planes[3]), where=planes[4] > 0)
-        return Rendering(np.dstack(planes[:3].clip(0, 1)), depth, planes[4])
+        return Rendering(planes[:3].transpose(1, 2, 0).clip(0, 1).copy(), depth, planes[4])
 
     def points(self) -> Cloud:
         """The centres of the Gaussians that are more than half opaque."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from tondo.arrays import Floats
 from tondo.geometry.gaussians import Gaussians
-from tondo.progress import Progress
 from tondo.splat.corrections import Corrections
 from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
 from tondo.splat.raster.back_end import PARTS, BackEnd
@@ -32,8 +31,8 @@ class Trainer:
         self._epoch, self._order = -1, np.arange(0)
 
     @classmethod
-    def start(cls, strategy: Strategy, seed: int, progress: Progress) -> "Trainer":
-        gaussians = strategy.seed(np.random.default_rng(seed), progress)
+    def start(cls, strategy: Strategy, seed: int) -> "Trainer":
+        gaussians = strategy.seed(np.random.default_rng(seed))
         return cls(strategy, CpuBackEnd(as_rows(gaussians)[morton_order(gaussians.means)]), seed)
 
     @classmethod
@@ -61,7 +60,7 @@ class Trainer:
         # Against a colour that keeps changing, only empty space can match a transparent pixel.
         random = plan.random_background or photo.has_alpha
         red, green, blue = self._random(1).random(3).tolist() if random else (0.0, 0.0, 0.0)
-        view = viewpoint(camera, plan.degree, NEAR * self.data.depth, gain)
+        view = viewpoint(camera, plan.degree, NEAR * self.data.depth, gain)._replace(shortcuts=plan.shortcuts)
         result = back_end.step(view, photo, (red, green, blue), plan.loss, self._for_this_step(plan.rates))
         if not math.isfinite(result.loss):
             remove_broken(back_end)

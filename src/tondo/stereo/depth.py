@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tondo.arrays import Bools, Floats
+from tondo.arrays import Bools, Floats, Ints
 from tondo.geometry.camera import Camera
 from tondo.kernels.lanes import WIDTH
 from tondo.kernels.memory import aligned_zeros
@@ -14,8 +14,8 @@ from tondo.scene.pictures import Picture
 from tondo.stereo.kernels import NOISE, RADIUS, UNSEEN, aggregate, choose, match
 
 _ENLARGEMENT = 3
-_PIXELS_A_PLANE = 1.0
-_MOST_PLANES = 128
+_PIXELS_A_PLANE = 1.5
+_MOST_PLANES = 96
 _SMALL_STEP, _JUMP = 0.3, 4.0  # against the summed cost of the two best neighbours
 
 
@@ -33,12 +33,13 @@ class DepthMap:
         rows, columns = np.nonzero(where)
         return self.picture.camera.points_at(np.stack([columns, rows], 1) + 0.5, 1 / self.nearness[rows, columns])
 
-    def agrees(self, points: Floats, steps: float) -> tuple[Bools, Floats]:
-        """Which points lie within so many steps of this map's surface, and their pixels (N, 2)."""
+    def clearance(self, points: Floats) -> tuple[Floats, Ints]:
+        """How many steps each point lies in front of this map's surface (NaN outside it), and its flat pixel index."""
         pixels, depths = self.picture.camera.see(points)
         inside = self.picture.camera.frames(pixels, depths)
-        columns, rows = np.where(inside[:, None], pixels, 0).astype(np.intp).T
-        return inside & (np.abs(self.nearness[rows, columns] * depths - 1) < steps * self.step * depths), pixels
+        columns, rows = np.where(inside, pixels.T, 0).astype(np.intp)
+        indices = rows * self.nearness.shape[1] + columns
+        return (1 / np.where(inside, depths, np.nan) - self.nearness.ravel()[indices]) / self.step, indices
 
 
 def estimate_depth(picture: Picture, neighbours: Sequence[Picture], near: float, far: float) -> DepthMap:
@@ -55,7 +56,7 @@ def estimate_depth(picture: Picture, neighbours: Sequence[Picture], near: float,
     costs, spare = aligned_zeros((2, *grey.shape, planes))
     costs[:] = spare[:] = UNSEEN
     for other in neighbours:
-        source = cv2.resize(_grey(other), None, fx=_ENLARGEMENT, fy=_ENLARGEMENT)
+        source = np.asarray(cv2.resize(_grey(other), None, fx=_ENLARGEMENT, fy=_ENLARGEMENT), np.float32)
         match(grey, spread, source, _warp(picture.camera, other.camera), nearness.astype(np.float32), costs, spare)
     costs += spare
     spare[:] = 0

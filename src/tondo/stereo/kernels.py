@@ -123,7 +123,10 @@ def choose(totals: Floats, costs: Floats, chosen: Floats) -> None:
                 values = load(totals, (y, x, plane))
                 if least(values) < lowest:
                     lowest = least(values)
-                    winner = plane + np.int64(lowest_bit(bits(values == lowest)))
-            before, after = totals[y, x, max(winner - 1, 0)], totals[y, x, min(winner + 1, planes - 1)]
-            offset = 0.5 * (before - after) / (before + after - 2 * lowest + 1e-9) if 0 < winner < planes - 1 else 0.0
+                    winner = plane + lowest_bit(bits(values == lowest))
+            before, after = (
+                totals[y, x, max(winner - 1, 0)] - lowest,
+                totals[y, x, min(winner + 1, planes - 1)] - lowest,
+            )
+            offset = 0.5 * (before - after) / (before + after + 1e-9) if 0 < winner < planes - 1 else 0.0
             chosen[0, y, x], chosen[1, y, x] = winner + offset, costs[y, x, winner]

@@ -19,8 +19,8 @@ def depth_range(scene: Scene, index: int) -> tuple[float, float, float]:
     depths = depths[view.camera.frames(pixels, depths)]
     if len(depths) >= _ENOUGH_POINTS:
         near, typical, far = 1 / np.quantile(1 / depths, [0.995, 0.5, 0.005])
-        margin = 0.25 * (1 / near - 1 / far) + 0.02 / typical
-        return 1 / (1 / near + margin), typical, 1 / max(1 / far - margin, 0.25 / far)
+        margin = 0.25 * (1 / near - 1 / far + 1 / typical)  # features miss treetops and distant walls
+        return 1 / (1 / near + margin), typical, 1 / max(1 / far - margin, 0.1 / far)
     if view.depth_range:
         near, far = view.depth_range
         return 0.8 * near, 2 / (1 / near + 1 / far), 1.5 * far

@@ -11,7 +11,7 @@ from tondo.kernels.elementary import Real, Reals, exp, log2, maximum, minimum, s
 DILATION = 0.3  # px², as in every 3DGS viewer
 MOST_ALPHA = 0.99
 LEAST_LEVEL = -7.994353436858858  # log2 of 1/255
-CLEAR_ENOUGH = 1e-4  # blending stops below this transmittance
+BURNT_OUT = 0.998  # a photo this bright says only "at least white", and a screen shows anything brighter as white
 _K = 0.7213475204444817  # log2(e) / 2
 
 

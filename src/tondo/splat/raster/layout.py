@@ -32,6 +32,13 @@ def columns(degree: int) -> int:
     return COLOUR + 3 * (degree + 1) ** 2
 
 
+class Shortcuts(NamedTuple):
+    """What blending may skip. The defaults give the classic picture; early training can do with less."""
+
+    faint: float = 0.0  # skip groups of pixels where a Gaussian's alpha stays below 2^faint / 255
+    opaque: float = 1e-4  # stop once their transmittance is below this
+
+
 class Viewpoint(NamedTuple):
     rotation: tuple[Triple, Triple, Triple]
     translation: Triple
@@ -40,6 +47,7 @@ class Viewpoint(NamedTuple):
     height: int
     harmonics: int  # how many coefficients of each channel are in use
     gain: Triple
+    shortcuts: Shortcuts = Shortcuts()
 
 
 class Rates(NamedTuple):

@@ -41,7 +41,7 @@ def render(rows: Tensor, view: Viewpoint, background: tuple[float, ...], correct
     clear = torch.cat([alpha.new_ones(1, alpha.shape[1]), 1 - alpha]).cumprod(0)
 
     basis = torch.stack(_basis(normalize(points @ rotation, dim=1).unbind(1))[: view.harmonics], 1)
-    bands = rows[:, COLOUR : COLOUR + 3 * view.harmonics].unflatten(1, (view.harmonics, 3))
+    bands = rows[:, COLOUR : COLOUR + 3 * view.harmonics].reshape(-1, view.harmonics, 3)
     colour = (0.5 + (basis[:, :, None] * bands).sum(1)).clamp(min=0) * rows.new_tensor(view.gain)
     channels = torch.cat([colour * corrections[GAIN:].exp(), depth, torch.ones_like(depth)], 1)[:, : len(background)]
     image = channels.T @ (alpha * clear[:-1]) + rows.new_tensor(background)[:, None] * clear[-1]
@@ -55,7 +55,7 @@ def loss(image: Tensor, photo: Tensor, known: Tensor, weights: Loss) -> Tensor:
     def blur(planes: Tensor) -> Tensor:
         return conv2d(planes[:, None], window.outer(window)[None, None], padding="same")[:, 0]
 
-    x, y = image * known, photo * known
+    x, y = torch.where((photo > 0.998) & (image > photo), photo, image) * known, photo * known
     mean_x, mean_y = blur(x), blur(y)
     variances, covariance = blur(x * x) + blur(y * y) - mean_x**2 - mean_y**2, blur(x * y) - mean_x * mean_y
     light = (2 * mean_x * mean_y + 0.01**2) / (mean_x**2 + mean_y**2 + 0.01**2)

@@ -7,11 +7,10 @@ from numpy.random import Generator
 
 from tondo.geometry.gaussians import Gaussians
 from tondo.machine import free_memory
-from tondo.progress import Progress
 from tondo.splat.corrections import CorrectionRates
 from tondo.splat.dataset import Dataset
 from tondo.splat.raster.back_end import BackEnd
-from tondo.splat.raster.layout import Loss, Rates
+from tondo.splat.raster.layout import Loss, Rates, Shortcuts
 from tondo.splat.schedule import Moment
 
 _PEAK_BYTES_A_GAUSSIAN = 3000  # values and moments, a second copy while growing or saving, and the rasterizer's lists
@@ -26,6 +25,7 @@ class Plan(NamedTuple):
     reduction: int = 1
     random_background: bool = False  # photos with alpha always get one
     corrections: CorrectionRates | None = None
+    shortcuts: Shortcuts = Shortcuts()
 
 
 class Strategy(ABC):
@@ -38,8 +38,8 @@ class Strategy(ABC):
         self.room = free_memory() // 2 // _PEAK_BYTES_A_GAUSSIAN
 
     @abstractmethod
-    def seed(self, random: Generator, progress: Progress) -> Gaussians:
-        """The first Gaussians, with as many harmonics as the run will ever use."""
+    def seed(self, random: Generator) -> Gaussians:
+        """The first Gaussians."""
 
     @abstractmethod
     def plan(self, moment: Moment) -> Plan: ...

@@ -9,7 +9,6 @@ from numpy.random import Generator
 
 from tondo.arrays import Bools, Floats
 from tondo.geometry.gaussians import Gaussians
-from tondo.progress import Progress
 from tondo.splat.growth import MEANS, SCALES, SHAPES, axes_of, cap_opacity, forget, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.layout import ABSOLUTE_PULL, IN_VIEW, LARGEST_RADIUS, OPACITY, PULL, Rates
@@ -31,8 +30,8 @@ class Original(Strategy):
     _statistic, _threshold = PULL, 2e-4
     _least_opacity, _reset_opacity, _largest_scale = 0.005, 0.01, 0.1
 
-    def seed(self, random: Generator, progress: Progress) -> Gaussians:
-        return round_gaussians(*sparse_seeds(self.data, random), opacity=0.1, degree=3)
+    def seed(self, random: Generator) -> Gaussians:
+        return round_gaussians(*sparse_seeds(self.data, random), opacity=0.1)
 
     def plan(self, moment: Moment) -> Plan:
         return published_plan(moment, opacity_rate=0.025)

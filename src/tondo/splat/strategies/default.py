@@ -1,91 +1,102 @@
-"""Our default: whatever gives the best picture soonest."""
+"""Our default: whatever gives the best picture soonest. docs/training.md gives the reasons.
+
+The size of the model, the stereo that seeds it and the resolution schedule all follow from the work there is time for.
+"""
+
+import math
 
 import numpy as np
 from numpy.random import Generator
 
+from tondo.arrays import Bools, Floats
 from tondo.geometry.gaussians import Gaussians
-from tondo.progress import Event, Progress
 from tondo.splat.corrections import CorrectionRates
-from tondo.splat.growth import *
+from tondo.splat.growth import MEANS, SCALES, SHAPES, axes_of, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.formulas import sigmoid
-from tondo.splat.raster.layout import *
+from tondo.splat.raster.layout import ABSOLUTE_PULL, IN_VIEW, OPACITY, SCALE, WEIGHT, Loss, Rates, Shortcuts
 from tondo.splat.schedule import Moment, decayed
-from tondo.splat.seeds import round_gaussians, stereo_seeds, sparse_seeds
+from tondo.splat.seeds import round_gaussians
+from tondo.splat.stereo_seeds import stereo_seeds
 from tondo.splat.strategies.base import Plan, Strategy
-from tondo.splat.tune import T
+
+_GROWTH_ENDS = 0.7
+_SEEDED_SHARE = 0.4
+_STEPS_BETWEEN_GROWTH = 50
+_LEAST_MEGAPIXELS = 0.008  # no photo is reduced below this
 
 
 class Default(Strategy):
     @property
-    def target(self):
-        return int(min(T("count", 2500) * self.work**0.5, self.room))
+    def _final_count(self) -> float:
+        """More Gaussians make each step slower, so the best number grows only as the root of the work."""
+        return min(2000 * math.sqrt(self.work), self.data.megapixels * 1e6 * len(self.data) / 8, self.room)
 
-    def seed(self, random: Generator, progress: Progress) -> Gaussians:
-        reduction = max(1, round(np.sqrt(self.data.megapixels / T("stereo_mp", 0.05))))
-        if T("sparse", 0):
-            return round_gaussians(*sparse_seeds(self.data, random), opacity=0.1, degree=T("degree", 1))
-        cloud, spacing = stereo_seeds(self.data, int(T("seeds", 0.5) * self.target), T("anchors", 24), reduction)
-        return round_gaussians(cloud, spacing * T("size", 0.6), T("o0", 0.5), T("degree", 1))
+    def seed(self, random: Generator) -> Gaussians:
+        matched = 0.035 * self.work**0.6  # megapixels of depth maps
+        each = min(max(0.05 * math.sqrt(matched), 0.015), 0.1)
+        anchors, reduction = min(max(round(matched / each), 6), 100), round(math.sqrt(self.data.megapixels / each))
+        cloud, spacing = stereo_seeds(self.data, int(_SEEDED_SHARE * self._final_count), anchors, max(reduction, 1))
+        return round_gaussians(cloud, 0.9 * spacing, opacity=0.25)
 
     def plan(self, moment: Moment) -> Plan:
-        p = moment.progress
-        pixel = 1e-3 / np.sqrt(self.data.megapixels)
-        tail = decayed(1, T("tail", 0.2), max(0, p - 0.5) / 0.5)
+        progress, pixel = moment.progress, self.data.pixel_angle
+        # Bold while everything is far from right, and gentle at the end so that the noise settles.
+        pace = (1 + 4 / (1 + moment.step / 300)) * decayed(1, 0.3, max(2 * progress - 1, 0))
         rates = Rates(
-            mean_per_distance=decayed(T("mean0", 0.3), T("mean1", 0.02), p) * pixel,
-            scale=T("scale", 0.015) * tail,
-            rotation=T("rot", 0.005) * tail,
-            opacity=T("opa", 0.05) * tail,
-            colour=T("col", 0.01) * tail,
-            higher_bands=T("sh", 0.001) * tail,
-            opacity_penalty=T("open", 0.0),
-            scale_penalty=T("spen", 0.0),
-            betas=(T("b1", 0.9), T("b2", 0.99)),
+            mean_per_distance=pixel * decayed(0.7, 0.04, progress),
+            scale=0.025 * pace,
+            rotation=0.007 * pace,
+            opacity=0.06 * pace,
+            colour=0.012 * pace,
+            higher_bands=0.0015 * pace,
+            betas=(0.8, 0.98),
             only_visible=True,
         )
-        reduction = 4 if p < T("r4", 0.1) else 2 if p < T("r2", 0.5) else 1
-        corr = CorrectionRates(T("pose", 0.0) * pixel * tail, T("gain", 0.0) * tail, T("pdecay", 0.0))
+        most_degree = 1 if len(self.data) < 10 else 2 if len(self.data) < 30 else 3  # few photos cannot pin down more
         return Plan(
             rates,
-            T("degree", 1) if p > T("shfrom", 0.0) else 0,
-            Loss(T("l1", 0.8), T("l2", 0.0), T("ssim", 0.2), T("window", 11)),
-            reduction,
-            False,
-            corr,
+            degree=min(moment.step // 300, most_degree),
+            loss=Loss(absolute=0.8, squared=4.0, structure=0.12, window=5),
+            reduction=self._reduction(progress),
+            corrections=CorrectionRates(turn=0.5 * pixel * (progress > 0.05), gain=0.02),
+            shortcuts=Shortcuts(3.0 if progress < 0.6 else 2.0, 0.02) if progress < 0.9 else Shortcuts(),
         )
 
+    def _reduction(self, progress: float) -> int:
+        """The fewer full-size steps there is time for, the longer the run stays with small photos."""
+        reduction, until = 1, min(max(2 * (self.work / self.data.megapixels) ** -0.23, 0.2), 0.9)
+        while progress < until and reduction < 8 and self.data.megapixels / (2 * reduction) ** 2 >= _LEAST_MEGAPIXELS:
+            reduction, until = 2 * reduction, 0.7 * until**2
+        return reduction
+
     def refine(self, back_end: BackEnd, moment: Moment, random: Generator) -> None:
-        end = T("until", 0.7)
-        every = max(T("every", 100), len(self.data))
-        if not moment.every(every) or moment.progress > end:
+        interval = max(len(self.data), _STEPS_BETWEEN_GROWTH)
+        if not moment.every(interval) or moment.progress > _GROWTH_ENDS:
             return
         shapes, statistics = back_end.read("values", SHAPES), back_end.read("statistics")
-        seen = np.maximum(statistics[:, IN_VIEW], 1)
-        prune = (shapes[:, OPACITY] < logit(T("omin", 0.05))) | (
-            statistics[:, WEIGHT] * self.data.megapixels * 1e6 / every < T("wmin", 0.02)
-        )
-        score = np.where(prune, 0, statistics[:, ABSOLUTE_PULL] / seen ** T("seenpow", 0.5))
-        s = T("seeds", 0.5)
-        wanted = self.target * (s + (1 - s) * min(1, moment.progress / (0.8 * end)))
-        alive = len(shapes) - prune.sum()
-        count = int(np.clip(wanted - alive, 0, T("most", 0.3) * alive))
+        pixels_a_step = statistics[:, WEIGHT] * self.data.megapixels * 1e6 / interval
+        useless = (shapes[:, OPACITY] < logit(0.07)) | (pixels_a_step < 0.03)
+        kept = ~(useless & (statistics[:, IN_VIEW] > 0))
+
+        share = _SEEDED_SHARE + (1 - _SEEDED_SHARE) * min(moment.progress / (0.8 * _GROWTH_ENDS), 1)
+        count = int(np.clip(share * self._final_count - kept.sum(), 0, 0.3 * kept.sum()))
+        need = kept * statistics[:, ABSOLUTE_PULL] / np.maximum(statistics[:, IN_VIEW], 1) ** 0.25
         split = np.zeros(len(shapes), bool)
         if count:
-            split[np.argpartition(-score, count)[:count]] = True
-        sources, first = multiply(back_end, np.where(prune, 0, 1 + split))
+            split[np.argpartition(-need, count)[:count]] = True
+        split &= need > 0
+
+        sources, first = multiply(back_end, kept * (1 + split))
         rows = np.flatnonzero(split[sources])
-        children = shapes[sources[rows]]
-        longest, each = children[:, SCALES].argmax(1), np.arange(len(rows))
-        d = T("d", 0.7)
-        children[:, MEANS] += axes_of(children)[each, longest] * np.where(first[rows], d, -d)[:, None]
-        children[:, SCALES] += np.log(T("minor", 0.9))
-        children[each, SCALE + longest] += np.log(np.sqrt(1 - d * d) / T("minor", 0.9))
-        children[:, OPACITY] = logit(sigmoid(children[:, OPACITY].clip(-20, 10)) * T("osplit", 0.75))
-        back_end.write("values", SHAPES, children, rows)
-        if T("odecay", 0.0):
-            back_end.write(
-                "values",
-                OPACITIES,
-                logit(sigmoid(back_end.read("values", OPACITIES).clip(-20, 10)) * (1 - T("odecay", 0.0))),
-            )
+        back_end.write("values", SHAPES, _halves(shapes[sources[rows]], first[rows]), rows)
+
+
+def _halves(shapes: Floats, first: Bools) -> Floats:
+    """Each row becomes one half of its Gaussian, cut across the longest axis so that the pair keeps its variance."""
+    each, longest = np.arange(len(shapes)), shapes[:, SCALES].argmax(1)
+    shapes[:, MEANS] += axes_of(shapes)[each, longest] * np.where(first, 0.7, -0.7)[:, None]
+    shapes[:, SCALES] += math.log(0.9)
+    shapes[each, SCALE + longest] += math.log(math.sqrt(1 - 0.7**2) / 0.9)
+    shapes[:, OPACITY] = logit(0.75 * sigmoid(shapes[:, OPACITY].clip(-20, 20)))
+    return shapes

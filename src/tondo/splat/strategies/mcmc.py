@@ -8,7 +8,6 @@ from numpy.random import Generator
 
 from tondo.arrays import Floats, Ints
 from tondo.geometry.gaussians import Gaussians
-from tondo.progress import Progress
 from tondo.splat.growth import SCALES, SHAPES, forget, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.formulas import sigmoid
@@ -24,9 +23,9 @@ _MOST_COPIES = 51
 
 
 class Mcmc(Strategy):
-    def seed(self, random: Generator, progress: Progress) -> Gaussians:
+    def seed(self, random: Generator) -> Gaussians:
         cloud, spacing = sparse_seeds(self.data, random)
-        return round_gaussians(cloud, 0.1 * spacing, opacity=0.5, degree=3)
+        return round_gaussians(cloud, 0.1 * spacing, opacity=0.5)
 
     def plan(self, moment: Moment) -> Plan:
         plan = published_plan(moment, opacity_rate=0.05)

@@ -101,7 +101,7 @@ class CpuBackEnd:
             launch(project, self._table, view, self._bins)
             if self._bins.used[0] <= len(self._bins.owners):
                 break
-        launch(blend, self._bins, -(-len(self) // CHUNK), background, image)
+        launch(blend, self._bins, -(-len(self) // CHUNK), view.shortcuts, background, image)
         return image
 
     def backward(

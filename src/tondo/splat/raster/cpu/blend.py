@@ -17,6 +17,7 @@ from tondo.kernels.memory import (
     load,
     load_square,
     lowest_bit,
+    prefetch,
     row_totals,
     scratch,
     scratch_for,
@@ -38,10 +39,12 @@ from tondo.splat.raster.cpu.buffers import (
 )
 from tondo.splat.raster.cpu.gaussian import formulas
 from tondo.splat.raster.cpu.sort import count_members, sort_members
-from tondo.splat.raster.formulas import CLEAR_ENOUGH, LEAST_LEVEL, MOST_ALPHA
+from tondo.splat.raster.formulas import LEAST_LEVEL, MOST_ALPHA
+from tondo.splat.raster.layout import Shortcuts
 
 reaches, blend_backward = formulas.reaches, formulas.blend_backward
 _SQUARES = 64
+_AHEAD = 12  # members between asking for memory and needing it
 _BATCH = 32  # members between two checks for opaque squares
 
 
@@ -54,12 +57,12 @@ def _pixel_centres(xs: Floats, ys: Floats) -> None:
 
 
 @inlined
-def _squares_reached(footprints: Floats, owner: int, left: int, top: int) -> int:
+def _squares_reached(footprints: Floats, owner: int, left: int, top: int, faint: float) -> int:
     row = floor(lane_numbers() * 0.125)
     xs = (lane_numbers() - 8.0 * row) * 4.0 + 0.5 - (footprints[owner, CENTRE] - np.float32(left))
     ys = row * 4.0 + 0.5 - (footprints[owner, CENTRE + 1] - np.float32(top))
     shape = footprints[owner, SHAPE], footprints[owner, SHAPE + 1], footprints[owner, SHAPE + 2]
-    ridge, level = (footprints[owner, RIDGES], footprints[owner, RIDGES + 1]), repeat(footprints[owner, LEVEL])
+    ridge, level = (footprints[owner, RIDGES], footprints[owner, RIDGES + 1]), repeat(footprints[owner, LEVEL]) - faint
     mask = 0
     for part in range(4):
         mask |= bits(reaches(shape, ridge, level, xs, ys + 8.0 * part, 3.0)) << 16 * part
@@ -84,7 +87,9 @@ def _alpha(footprint: Reals, xs: Floats, ys: Floats, square: int) -> Reals:
 
 
 @kernel
-def blend(tickets: Ints, bins: Bins, chunks: int, background: tuple[float, ...], image: Floats) -> None:
+def blend(
+    tickets: Ints, bins: Bins, chunks: int, shortcuts: Shortcuts, background: tuple[float, ...], image: Floats
+) -> None:
     across = image.shape[2] // CELL
     pairs, counts = np.empty((2, 4096), np.int64), np.empty((4, 256), np.uint32)
     for cell in claimed(tickets, len(bins.spans)):
@@ -94,11 +99,13 @@ def blend(tickets: Ints, bins: Bins, chunks: int, background: tuple[float, ...],
         first = claim(bins.sorted_used, size)
         bins.spans[cell, 0], bins.spans[cell, 1] = first, first + size
         sort_members(bins, chunks, cell, first, pairs, counts)
-        _blend_cell(bins, cell, cell % across * CELL, cell // across * CELL, background, image)
+        _blend_cell(bins, cell, cell % across * CELL, cell // across * CELL, shortcuts, background, image)
 
 
 @inlined
-def _blend_cell(bins: Bins, cell: int, left: int, top: int, background: tuple[float, ...], image: Floats) -> None:
+def _blend_cell(
+    bins: Bins, cell: int, left: int, top: int, shortcuts: Shortcuts, background: tuple[float, ...], image: Floats
+) -> None:
     channels = len(background)
     xs, ys, clear = scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES)
     colour, own = scratch_for(background, _SQUARES), scratch_for(background, 1)
@@ -112,17 +119,19 @@ def _blend_cell(bins: Bins, cell: int, left: int, top: int, background: tuple[fl
         first, last = np.uint64(batch), np.uint64(min(batch + _BATCH, bins.spans[cell, 1]))
         unfilled = 0
         for square in range(_SQUARES):
-            unfilled |= np.int64(bits(load(clear, (square, 0)) >= CLEAR_ENOUGH) != 0) << square
+            unfilled |= (bits(load(clear, (square, 0)) >= shortcuts.opaque) != 0) << square
         for place in range(first, last):
-            owner = bins.owners[bins.order[place]]
-            bins.masks[place] = unfilled and unfilled & _squares_reached(bins.footprints, owner, left, top)
+            owner = bins.order[place, 1]
+            bins.masks[place] = unfilled and unfilled & _squares_reached(
+                bins.footprints, owner, left, top, shortcuts.faint
+            )
         for place in range(first, last):
-            mask, owner = bins.masks[place], bins.owners[bins.order[place]]
+            mask, owner = bins.masks[place], bins.order[place, 1]
             footprint = _in_cell(bins.footprints, owner, left, top)
             for channel in range(channels):
                 store(own, (channel, 0), repeat(bins.footprints[owner, CHANNELS + channel]))
             while mask:
-                at = np.int64(lowest_bit(mask))
+                at = lowest_bit(mask)
                 mask &= mask - 1
                 before = load(clear, (at, 0))
                 weight = _alpha(footprint, xs, ys, at)[0] * before
@@ -169,19 +178,21 @@ def _unblend_cell(
         store(behind, (square, 0), everything)
 
     for place in range(np.uint64(bins.spans[cell, 0]), np.uint64(bins.spans[cell, 1])):
-        mask, member = bins.masks[place], bins.order[place]
+        ahead = min(place + np.uint64(_AHEAD), np.uint64(len(bins.order) - 1))
+        prefetch(bins.gradients, (bins.order[ahead, 0], 0))
+        prefetch(bins.footprints, (bins.order[ahead, 1], 0))
+        mask, member, owner = bins.masks[place], bins.order[place, 0], bins.order[place, 1]
         if not mask:
             for group in range(groups):
                 store(bins.gradients, (member, WIDTH * group), repeat(0.0))
             continue
-        owner = bins.owners[member]
         footprint = _in_cell(bins.footprints, owner, left, top)
         for channel in range(channels):
             store(own, (channel, 0), repeat(bins.footprints[owner, CHANNELS + channel]))
         for row in range(WIDTH * groups):
             store(sums, (row, 0), repeat(0.0))
         while mask:
-            at = np.int64(lowest_bit(mask))
+            at = lowest_bit(mask)
             mask &= mask - 1
             alpha, u, v = _alpha(footprint, xs, ys, at)
             before, pull = load(clear, (at, 0)), load(d_pixels, (at, 0)) * load(own, (0, 0))

@@ -38,8 +38,9 @@ class Bins(NamedTuple):
     used: Ints  # (1,) members claimed by chunks; it may pass the capacity, and then nothing else is valid
     starts: Ints  # (chunk, cell + 1): where each chunk's members of each cell begin
     owners: Ints  # the Gaussian of each member
+    keys: Ints  # and the bits of its sort key
     sorted_used: Ints  # (1,) places claimed by cells in the next two arrays
-    order: Ints  # members, near to far within each cell
+    order: Ints  # (place, 2): members and their owners, near to far within each cell
     masks: Ints  # the squares that each of those coloured
     spans: Ints  # (cell, 2): each cell's range of `order`
     gradients: Floats  # (member, column)
@@ -65,8 +66,9 @@ def make_bins(gaussians: int, members: int, cells: int, channels: int) -> Bins:
         used=np.zeros(1, np.int64),
         starts=np.zeros((-(-gaussians // CHUNK), cells + 1), np.uint32),
         owners=np.zeros(members, np.uint32),
+        keys=np.zeros(members, np.uint32),
         sorted_used=np.zeros(1, np.int64),
-        order=np.zeros(members, np.uint32),
+        order=np.zeros((members, 2), np.uint32),
         masks=np.zeros(members, np.int64),
         spans=np.zeros((cells, 2), np.int64),
         gradients=aligned_zeros((members, record_width(channels))),

@@ -10,8 +10,9 @@ from tondo.arrays import Bytes, Floats, Ints
 from tondo.kernels.compile import inlined, kernel
 from tondo.kernels.elementary import Real, Reals
 from tondo.kernels.lanes import WIDTH, repeat, total, where
-from tondo.kernels.memory import claimed, load, scratch, scratch_for, store
+from tondo.kernels.memory import claimed, load, prefetch, scratch, scratch_for, store
 from tondo.splat.raster.cpu.gaussian import formulas
+from tondo.splat.raster.formulas import BURNT_OUT
 from tondo.splat.raster.layout import Loss, Triple
 
 similarity = formulas.similarity
@@ -83,11 +84,14 @@ def _known(target: Target, y: int, x: int) -> Real:
 
 @inlined
 def _pixels(image: Floats, target: Target, background: float, channel: int, y: int, x: int) -> Reals:
+    """The render and the photo, and 1 where the render is to take a gradient."""
     known = _known(target, y, x)
     y, x = min(max(y, 0), target.colour.shape[1] - 1), min(max(x, 0), target.colour.shape[2] - WIDTH)
     clear = 255.0 - load(target.alpha, (min(y, len(target.alpha) - 1), x))
     photo = (load(target.colour, (channel, y, x)) + clear * background) * (1 / 255)
-    return load(image, (channel, y, x)) * known, photo * known, known
+    ours = load(image, (channel, y, x))
+    burnt = (photo > BURNT_OUT) & (ours > photo)
+    return where(burnt, photo, ours) * known, photo * known, where(burnt, 0.0, known)
 
 
 @inlined
@@ -113,6 +117,8 @@ def _compare_strip(
     for step in range(rows[1] - rows[0] + 4 * radius):
         y, slot = rows[0] - 2 * radius + step, step % taps
         for vector in range(vectors + 2):
+            prefetch(image, (channel, y + 3, left + vector * WIDTH))
+            prefetch(target.colour, (channel, y + 3, left + vector * WIDTH))
             ours, photo, _ = _pixels(image, target, background, channel, y, left + vector * WIDTH)
             for plane, value in enumerate((ours, photo, ours * ours + photo * photo, ours * photo)):
                 store(products, (slot * _RING + plane * _ROW + vector, 0), value)
@@ -143,7 +149,8 @@ def _compare_strip(
             for vector in range(plane * _ROW, plane * _ROW + vectors + 2):
                 store(line, (1 + vector, 0), _down(slopes, slot, vector, window))
         for vector in range(1, vectors + 1):
-            ours, photo, known = _pixels(image, target, background, channel, y, left + vector * WIDTH)
+            ours, photo, free = _pixels(image, target, background, channel, y, left + vector * WIDTH)
+            prefetch(d_image, (channel, y + 3, left + vector * WIDTH))
             error = ours - photo
             d_similar = (
                 _across(line, 1 + vector, window)
@@ -152,6 +159,6 @@ def _compare_strip(
             )
             d_absolute = where(error > 0.0, weights.absolute, where(error < 0.0, -weights.absolute, 0.0))
             gradient = d_absolute + error * (2.0 * weights.squared) - d_similar * weights.structure
-            store(d_image, (channel, y, left + vector * WIDTH), gradient * known)
+            store(d_image, (channel, y, left + vector * WIDTH), gradient * free)
             absolute, squared = absolute + abs(error), squared + error * error
     return total(absolute), total(squared), total(unlike)

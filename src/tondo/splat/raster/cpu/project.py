@@ -29,17 +29,17 @@ _COLUMNS = CHANNELS + 5  # red, green, blue, depth, and a 1 that blends into alp
 
 @kernel
 def project(tickets: Ints, table: Table, view: Viewpoint, bins: Bins) -> None:
-    boxes = np.empty((CHUNK, 5), np.uint32)
+    boxes = np.empty((CHUNK, 6), np.uint32)
     for chunk in claimed(tickets, count_chunks(table.size)):
         visible, members = _project_chunk(table, chunk, view, bins.footprints, boxes)
         first = claim(bins.used, members)
         if first + members <= len(bins.owners):
-            _list_members(boxes, visible, (view.width + CELL - 1) // CELL, first, bins.starts[chunk], bins.owners)
+            _list_members(boxes, visible, (view.width + CELL - 1) // CELL, first, bins.starts[chunk], bins)
 
 
 @inlined
 def _project_chunk(table: Table, chunk: int, view: Viewpoint, footprints: Floats, boxes: Ints) -> tuple[int, int]:
-    """Fill `footprints`, and a row of `boxes` for each visible Gaussian: its index, first cell and size in cells."""
+    """Fill `footprints`, and a row of `boxes` for each visible Gaussian: index, first cell, size in cells, key."""
     record, box, rows = scratch(_COLUMNS), scratch(4), scratch(16)
     visible_count = members = 0
     for block in blocks_of(chunk, table.size):
@@ -72,18 +72,21 @@ def _project_chunk(table: Table, chunk: int, view: Viewpoint, footprints: Floats
         while remaining:
             lane = lowest_bit(remaining)
             remaining &= remaining - 1
-            index = np.uint64(block * WIDTH) + lane
+            row = np.uint64(block * WIDTH + lane)
             for column in range(_COLUMNS):
-                footprints[index, column] = record[column, lane]
-            boxes[visible_count, 0] = index
+                footprints[row, column] = record[column, lane]
+            boxes[visible_count, 0] = row
             for column in range(4):
                 boxes[visible_count, 1 + column] = np.int32(box[column, lane])
+            boxes[visible_count, 5] = np.float32(record[KEY, lane]).view(
+                np.uint32
+            )  # positive floats sort as their bits
             visible_count += 1
     return visible_count, members
 
 
 @inlined
-def _list_members(boxes: Ints, count: int, across: int, first: int, starts: Ints, owners: Ints) -> None:
+def _list_members(boxes: Ints, count: int, across: int, first: int, starts: Ints, bins: Bins) -> None:
     """A counting sort by cell. Filling each cell from its end leaves `starts` at the beginnings."""
     for cell in range(len(starts)):
         starts[cell] = 0
@@ -99,4 +102,4 @@ def _list_members(boxes: Ints, count: int, across: int, first: int, starts: Ints
             for x in range(boxes[row, 1], boxes[row, 1] + boxes[row, 3]):
                 place = np.uint32(starts[np.uint32(y * across + x)] - 1)
                 starts[np.uint32(y * across + x)] = place
-                owners[place] = boxes[row, 0]
+                bins.owners[place], bins.keys[place] = boxes[row, 0], boxes[row, 5]

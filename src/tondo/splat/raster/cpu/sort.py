@@ -4,14 +4,15 @@ import numpy as np
 
 from tondo.arrays import Ints
 from tondo.kernels.compile import inlined
-from tondo.splat.raster.cpu.buffers import KEY, Bins
+from tondo.kernels.memory import prefetch
+from tondo.splat.raster.cpu.buffers import Bins
 
 
 @inlined
 def count_members(bins: Bins, chunks: int, cell: int) -> int:
     count = 0
     for chunk in range(chunks):
-        count += np.int64(bins.starts[chunk, cell + 1]) - np.int64(bins.starts[chunk, cell])
+        count += len(range(bins.starts[chunk, cell], bins.starts[chunk, cell + 1]))
     return count
 
 
@@ -24,8 +25,8 @@ def sort_members(bins: Bins, chunks: int, cell: int, first: int, pairs: Ints, co
     size, low, high = 0, np.int64(1) << 31, np.int64(0)
     for chunk in range(chunks):
         for member in range(bins.starts[chunk, cell], bins.starts[chunk, cell + 1]):
-            # Positive floats sort as their bits do.
-            key = np.int64(np.float32(bins.footprints[bins.owners[member], KEY]).view(np.uint32))
+            key = np.int64(bins.keys[member])
+            prefetch(bins.footprints, (bins.owners[member], 0))
             low, high = min(low, key), max(high, key)
             pairs[0, np.uint64(size)] = key << 32 | member
             size += 1
@@ -37,8 +38,8 @@ def sort_members(bins: Bins, chunks: int, cell: int, first: int, pairs: Ints, co
             counts[digit, value] = 0
     for index in range(size):
         key = (pairs[0, index] >> 32) - low
-        for digit in range(4):
-            counts[digit, key >> 8 * digit & 255] += digit < passes
+        for digit in range(passes):
+            counts[digit, key >> 8 * digit & 255] += 1
     for digit in range(passes):
         before = 0
         for value in range(256):
@@ -49,4 +50,5 @@ def sort_members(bins: Bins, chunks: int, cell: int, first: int, pairs: Ints, co
             pairs[~digit & 1, counts[digit, value]] = pair
             counts[digit, value] += 1
     for index in range(size):
-        bins.order[np.uint64(first + index)] = pairs[passes & 1, index]
+        member, place = pairs[passes & 1, index] & 0xFFFFFFFF, np.uint64(first + index)
+        bins.order[place, 0], bins.order[place, 1] = member, bins.owners[member]

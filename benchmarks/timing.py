@@ -1,0 +1,29 @@
+"""Running a whole command under the stopwatch."""
+
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
+import psutil
+
+
+def output_of(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        sys.exit(f"{shlex.join(command)} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def timed(command: list[str]) -> tuple[float, int]:
+    """Seconds from start to exit, and the most bytes that it and its children held, sampled ten times a second."""
+    peak, began = 0, time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(output_of, command)
+        while wait([running], timeout=0.1).not_done:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(child.memory_info().rss for child in psutil.Process().children(recursive=True)))
+        running.result()
+    return time.perf_counter() - began, peak

@@ -1,0 +1,150 @@
+"""Dense seeds on the surfaces that stereo finds, which save a run most of its early steps."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tondo.arrays import Bools, Bytes, Floats
+from tondo.geometry.cloud import Cloud
+from tondo.kernels.pool import parallel_map
+from tondo.scene.pictures import Picture
+from tondo.scene.split import well_spread
+from tondo.splat.dataset import Dataset
+from tondo.splat.seeds import recoloured
+from tondo.stereo.checks import confirmed, filled
+from tondo.stereo.depth import DepthMap, estimate_depth
+from tondo.stereo.neighbours import choose_neighbours, depth_range
+
+_NEIGHBOURS = 4
+_BLACK = 6  # grey levels that the black background already shows well enough
+_GUESS_SHARE = 0.3  # how densely guessed depths are seeded, beside confirmed ones
+_SKIRT_CELLS, _SKIRT_MARGIN = 12, 4  # across a photo, and beyond each of its edges
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Seeds(NamedTuple):
+    points: Floats
+    colours: Bytes
+    spacing: Floats
+
+    def only(self, kept: Bools) -> "Seeds":
+        return Seeds(self.points[kept], self.colours[kept], self.spacing[kept])
+
+
+def stereo_seeds(data: Dataset, count: int, anchors: int, reduction: int) -> tuple[Cloud, Floats]:
+    """About `count` points and their spacing, from the depth maps of so many photos, reduced so many times."""
+    maps = _depth_maps(data, anchors, reduction)
+    sure = parallel_map(lambda one: confirmed(one, maps) & _subject(one.picture), maps)
+    maps = parallel_map(lambda pair: filled(*pair), zip(maps, sure, strict=True))
+    surface = _cover_surfaces(maps, sure, count)
+    surface = surface.only(~_in_free_space(surface.points, maps, sure))
+    points, colours, spacing = _joined([surface, _unseen_sparse_points(data, maps, count // 4), _skirt(data, maps)])
+    return Cloud(points, colours), spacing
+
+
+def _joined(parts: list[Seeds]) -> Seeds:
+    return Seeds(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _depth_maps(data: Dataset, anchors: int, reduction: int) -> list[DepthMap]:
+    views = list(data.scene.views)
+    positions, axes = data.scene.positions, np.array([view.camera.forward for view in views])
+
+    def depth_map(index: int) -> DepthMap:
+        near, typical, far = depth_range(data.scene, index)
+        picture, others = (
+            data.picture(index, reduction),
+            choose_neighbours(positions, axes, index, typical, _NEIGHBOURS),
+        )
+        if not len(others):
+            ones = np.ones(picture.colour.shape[:2], np.float32)
+            return DepthMap(picture, ones / float(typical), ones, 0.05 / float(typical))
+        return estimate_depth(picture, [data.picture(int(other), reduction) for other in others], near, far)
+
+    return parallel_map(depth_map, map(views.index, well_spread(views, min(anchors, len(views)))))
+
+
+def _subject(picture: Picture) -> Bools:
+    """The pixels that need a Gaussian."""
+    shown = cv2.cvtColor(picture.colour, cv2.COLOR_RGB2GRAY) > _BLACK if picture.alpha is None else picture.alpha > 127
+    return shown if picture.known is None else shown & (picture.known > 0)
+
+
+def _cover_surfaces(maps: list[DepthMap], sure: list[Bools], count: int) -> Seeds:
+    """Each surface once, however many photos saw it, and more densely where it has detail."""
+    parts: list[Seeds] = []
+    needs, thresholds, taken = [], [], np.zeros((0, 3), np.float32)
+    # Confirmed depths first. Guesses then go only where a photo would otherwise see nothing at all.
+    for guessing in (False, True):
+        for one, trusted in zip(maps, sure, strict=True):
+            clearance, pixels = one.clearance(taken)
+            covered = np.zeros(trusted.size, np.uint8)
+            covered[pixels[np.abs(clearance) < (np.inf if guessing else 2)]] = 1
+            new = cv2.morphologyEx(covered.reshape(trusted.shape), cv2.MORPH_CLOSE, _SQUARE) == 0
+            new &= _subject(one.picture) & ~trusted if guessing else trusted
+            pixel_size = 1 / (one.nearness[new] * one.picture.camera.lens.focal[0])
+            parts.append(Seeds(one.points(new), one.picture.colour[new], pixel_size))
+            taken = np.concatenate([taken, parts[-1].points])
+            needs.append(_detail(one.picture)[new] * (_GUESS_SHARE if guessing else 1))
+            rows, columns = np.nonzero(new)
+            thresholds.append((0.7548776662 * columns + 0.5698402910 * rows) % 1)  # spreads any share evenly
+    need, everything = np.concatenate(needs), _joined(parts)
+    chance = np.minimum(need * count / max(need.sum(), 1), 1)
+    return everything._replace(spacing=everything.spacing / np.sqrt(chance)).only(np.concatenate(thresholds) < chance)
+
+
+def _detail(picture: Picture) -> Floats:
+    grey = cv2.cvtColor(picture.colour, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return np.asarray(1 + cv2.blur(np.abs(grey - cv2.blur(grey, (3, 3))), (3, 3)), np.float32)
+
+
+def _in_free_space(points: Floats, maps: list[DepthMap], sure: list[Bools]) -> Bools:
+    """Points that more photos see straight through than agree with."""
+    against = np.zeros(len(points), int)
+    for one, trusted in zip(maps, sure, strict=True):
+        clearance, pixels = one.clearance(points)
+        against += trusted.ravel()[pixels] * ((clearance > 3).astype(int) - (np.abs(clearance) < 1.5))
+    return against > 0
+
+
+def _unseen_sparse_points(data: Dataset, maps: list[DepthMap], most: int) -> Seeds:
+    """In a large capture the depth maps do not reach everywhere, and alignment's points fill in."""
+    points, unseen = data.scene.cloud.points, np.ones(len(data.scene.cloud), bool)
+    for one in maps:
+        unseen[unseen] = ~(one.clearance(points[unseen])[0] > -3)  # outside the picture, or hidden
+    rows = np.flatnonzero(unseen)
+    rows = rows[:: 1 + len(rows) // max(most, 1)]
+    distance = np.full(len(rows), np.inf)
+    for position in data.scene.positions[:: 1 + len(data) // 200]:
+        distance = np.minimum(distance, np.linalg.norm(points[rows] - position, axis=1))
+    spacing = 3 * np.maximum(distance, 0.01 * data.depth) / maps[0].picture.camera.lens.focal[0]
+    return Seeds(points[rows], recoloured(data, rows), spacing)
+
+
+def _skirt(data: Dataset, maps: list[DepthMap]) -> Seeds:
+    """A few large, soft Gaussians that carry each photo's edge colours outward, where no photo looked.
+
+    Without them, a viewer who steps a little past the cameras sees a ragged black border.
+    """
+    skirt = _joined([_beyond_edges(one) for one in maps])
+    for view in data.scene.views:
+        skirt = skirt.only(~view.camera.frames(*view.camera.see(skirt.points)))
+    sizes = np.round(np.log2(skirt.spacing))[:, None]
+    first = np.unique(np.hstack([sizes, np.round(skirt.points / 2**sizes)]), axis=0, return_index=True)[1]
+    return Seeds(skirt.points[first], skirt.colours[first], 1.3 * skirt.spacing[first])
+
+
+def _beyond_edges(one: DepthMap) -> Seeds:
+    camera, size = one.picture.camera, np.array(one.nearness.shape[::-1])
+    across, down = np.ceil(size * _SKIRT_CELLS / size.max()).astype(int).tolist()
+
+    def coarse(layer: Floats | Bytes) -> Floats:
+        small = cv2.resize(layer, (across, down), interpolation=cv2.INTER_AREA)
+        return np.pad(small.astype(np.float32), [(_SKIRT_MARGIN,) * 2] * 2 + [(0, 0)] * (layer.ndim - 2), "edge")
+
+    y, x = np.nonzero(coarse(_subject(one.picture).astype(np.float32)) > 0.9)
+    depth = 1.1 / np.asarray(cv2.erode(coarse(one.nearness), _SQUARE), np.float32)[y, x]  # behind everything nearby
+    points = camera.points_at((np.stack([x, y], 1) + 0.5 - _SKIRT_MARGIN) * size / (across, down), depth)
+    colours = cv2.blur(coarse(one.picture.colour), (3, 3))[y, x].astype(np.uint8)
+    return Seeds(points, colours, depth * size.max() / _SKIRT_CELLS / camera.lens.focal[0])
