@@ -6,7 +6,7 @@ from tondo.kernels import lanes
 from tondo.kernels.compile import inlined
 from tondo.kernels.elementary import Real, Reals, bind
 from tondo.kernels.lanes import WIDTH, lane_numbers, maximum, repeat
-from tondo.kernels.memory import load, store
+from tondo.kernels.memory import load, prefetch, store
 from tondo.splat.raster import formulas as formulas_module
 from tondo.splat.raster.cpu.buffers import Table
 from tondo.splat.raster.layout import COLOUR, MEAN, OPACITY, ROTATION, SCALE, Viewpoint
@@ -18,6 +18,8 @@ scaled_axes, place, footprint, basis = formulas.scaled_axes, formulas.place, for
 
 @inlined
 def load_three(array: Floats, block: int, column: int) -> Reals:
+    for offset in range(3):
+        prefetch(array, (block + 1, column + offset, 0))
     return load(array, (block, column, 0)), load(array, (block, column + 1, 0)), load(array, (block, column + 2, 0))
 
 

@@ -8,7 +8,7 @@ from tondo.kernels import lanes
 from tondo.kernels.compile import inlined, kernel
 from tondo.kernels.elementary import Real, Reals, bind
 from tondo.kernels.lanes import WIDTH, bits, exp, lane_numbers, maximum, repeat, total, where
-from tondo.kernels.memory import claimed, load, scratch, sixteen_rows, store
+from tondo.kernels.memory import claimed, load, prefetch, scratch, sixteen_rows, store
 from tondo.splat.raster.cpu.buffers import (
     ABSOLUTE,
     BLENDED,
@@ -100,6 +100,8 @@ def _update_chunk(
 @inlined
 def _step(table: Table, block: int, column: int, gradient: Real, rate: Real, rates: Rates, active: Real) -> None:
     at = (block, column, 0)
+    for part in (table.values, table.first, table.second):
+        prefetch(part, (block + 1, column, 0))
     value, first, second = load(table.values, at), load(table.first, at), load(table.second, at)
     direction, new_first, new_second = adam(gradient, first, second, rates.betas)
     store(table.values, at, where(active, value - direction * rate, value))
