@@ -1,6 +1,8 @@
 """Runs one command, and turns its result or its failure into text and an exit code."""
 
+import atexit
 import errno
+import gc
 import io
 import json
 import sys
@@ -26,6 +28,7 @@ _REMEDIES = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     started = time.time() - time.process_time()  # the interpreter's own start-up counts against --minutes
+    atexit.register(gc.freeze)  # sweeping Numba's objects on the way out would take a quarter of a second
     arguments = sys.argv[1:] if arguments is None else arguments
     as_json = "--json" in arguments  # known before parsing, so that a wrong flag is reported as JSON too
     for stream in sys.stdout, sys.stderr:

@@ -44,6 +44,8 @@ from tondo.splat.raster.layout import Shortcuts
 
 reaches, blend_backward = formulas.reaches, formulas.blend_backward
 _SQUARES = 64
+_PLANE = 65  # rows from one plane to the next; 64 would put them 4 KiB apart, where their addresses collide
+_KEPT = 3 * _SQUARES
 _AHEAD = 12  # members between asking for memory and needing it
 _BATCH = 32  # members between two checks for opaque squares
 
@@ -107,12 +109,12 @@ def _blend_cell(
     bins: Bins, cell: int, left: int, top: int, shortcuts: Shortcuts, background: tuple[float, ...], image: Floats
 ) -> None:
     channels = len(background)
-    xs, ys, clear = scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES)
-    colour, own = scratch_for(background, _SQUARES), scratch_for(background, 1)
+    xs, ys, clear = scratch(_PLANE), scratch(_PLANE), scratch(_PLANE)
+    colour, own = scratch_for(background, _PLANE), scratch_for(background, 1)
     _pixel_centres(xs, ys)
     for square in range(_SQUARES):
         store(clear, (square, 0), repeat(1.0))
-    for row in range(channels * _SQUARES):
+    for row in range(channels * _PLANE):
         store(colour, (row, 0), repeat(0.0))
 
     for batch in range(bins.spans[cell, 0], bins.spans[cell, 1], _BATCH):
@@ -137,12 +139,12 @@ def _blend_cell(
                 weight = _alpha(footprint, xs, ys, at)[0] * before
                 store(clear, (at, 0), before - weight)
                 for channel in range(channels):
-                    row = _SQUARES * channel + at
+                    row = _PLANE * channel + at
                     store(colour, (row, 0), load(colour, (row, 0)) + weight * load(own, (channel, 0)))
 
     for channel in range(channels):
         for square in range(_SQUARES):
-            value = load(colour, (_SQUARES * channel + square, 0)) + load(clear, (square, 0)) * background[channel]
+            value = load(colour, (_PLANE * channel + square, 0)) + load(clear, (square, 0)) * background[channel]
             store_square(image, (channel, top + 4 * (square >> 3), left + 4 * (square & 7)), value)
 
 
@@ -155,6 +157,15 @@ def unblend(tickets: Ints, bins: Bins, background: tuple[float, ...], image: Flo
 
 
 @inlined
+def _keep_alphas(footprint: Reals, xs: Floats, ys: Floats, mask: int, kept: Floats) -> None:
+    while mask:
+        at = lowest_bit(mask)
+        mask &= mask - 1
+        for row, value in enumerate(_alpha(footprint, xs, ys, at)):
+            store(kept, (3 * at + row, 0), value)
+
+
+@inlined
 def _accumulate(sums: Floats, row: int, value: Real) -> None:
     store(sums, (row, 0), load(sums, (row, 0)) + value)
 
@@ -164,15 +175,16 @@ def _unblend_cell(
     bins: Bins, cell: int, left: int, top: int, background: tuple[float, ...], image: Floats, d_image: Floats
 ) -> None:
     channels = len(background)
+    kept = scratch(_KEPT)
     groups = (CHANNELS + channels + WIDTH - 1) // WIDTH
-    xs, ys, clear, behind = scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES), scratch(_SQUARES)
-    d_pixels, own, sums = scratch_for(background, _SQUARES), scratch_for(background, 1), scratch_for(background, WIDTH)
+    xs, ys, clear, behind = scratch(_PLANE), scratch(_PLANE), scratch(_PLANE), scratch(_PLANE)
+    d_pixels, own, sums = scratch_for(background, _PLANE), scratch_for(background, 1), scratch_for(background, WIDTH)
     _pixel_centres(xs, ys)
     for square in range(_SQUARES):
         everything = repeat(0.0)
         for channel in range(channels):
             pixel = (channel, top + 4 * (square >> 3), left + 4 * (square & 7))
-            store(d_pixels, (_SQUARES * channel + square, 0), load_square(d_image, pixel))
+            store(d_pixels, (_PLANE * channel + square, 0), load_square(d_image, pixel))
             everything += load_square(d_image, pixel) * load_square(image, pixel)
         store(clear, (square, 0), repeat(1.0))
         store(behind, (square, 0), everything)
@@ -191,18 +203,19 @@ def _unblend_cell(
             store(own, (channel, 0), repeat(bins.footprints[owner, CHANNELS + channel]))
         for row in range(WIDTH * groups):
             store(sums, (row, 0), repeat(0.0))
+        _keep_alphas(footprint, xs, ys, mask, kept)  # two short loops keep a processor busier than one long one
         while mask:
             at = lowest_bit(mask)
             mask &= mask - 1
-            alpha, u, v = _alpha(footprint, xs, ys, at)
+            alpha, u, v = load(kept, (3 * at, 0)), load(kept, (3 * at + 1, 0)), load(kept, (3 * at + 2, 0))
             before, pull = load(clear, (at, 0)), load(d_pixels, (at, 0)) * load(own, (0, 0))
             for channel in range(1, channels):
-                pull += load(d_pixels, (_SQUARES * channel + at, 0)) * load(own, (channel, 0))
+                pull += load(d_pixels, (_PLANE * channel + at, 0)) * load(own, (channel, 0))
             weight, h, remaining = blend_backward(alpha, before, pull, load(behind, (at, 0)))
             store(clear, (at, 0), before - weight)
             store(behind, (at, 0), remaining)
             for channel in range(channels):
-                _accumulate(sums, CHANNELS + channel, weight * load(d_pixels, (_SQUARES * channel + at, 0)))
+                _accumulate(sums, CHANNELS + channel, weight * load(d_pixels, (_PLANE * channel + at, 0)))
             hu, hv = h * u, h * v
             _accumulate(sums, H, h)
             _accumulate(sums, MOMENTS, hu)
