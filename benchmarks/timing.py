@@ -18,11 +18,11 @@ def output_of(command: list[str]) -> str:
 
 
 def timed(command: list[str]) -> tuple[float, int]:
-    """Seconds from start to exit, and the most bytes that it and its children held, sampled ten times a second."""
+    """Seconds from start to exit, and the most bytes that it and its children held, sampled once a second."""
     peak, began = 0, time.perf_counter()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(output_of, command)
-        while wait([running], timeout=0.1).not_done:
+        while wait([running], timeout=1).not_done:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(child.memory_info().rss for child in psutil.Process().children(recursive=True)))
         running.result()

@@ -13,8 +13,10 @@ from alignment.captures import DISTANCE, FOCAL, arc, camera, misses, pattern, ph
 from PIL import Image
 
 from tondo import TondoError
+from tondo.formats.files import write_json
 from tondo.formats.project import Project
 from tondo.pipeline.align import align, expected_seconds
+from tondo.scene.split import split_views
 from tondo.simulation.capture import simulate_dataset
 
 CLOSE = 0.01 * DISTANCE
@@ -224,3 +226,27 @@ def test_more_photos_are_expected_to_take_longer(tmp_path):
     arc(tmp_path / "few", range(3))
     arc(tmp_path / "many")
     assert 0 < expected_seconds(tmp_path / "few") < expected_seconds(tmp_path / "many")
+
+
+def test_a_posed_data_sets_own_test_photos_stay_held_out(tmp_path):
+    views = simulate_dataset(tmp_path / "set", photos=6).views
+    shutil.rmtree(tmp_path / "set/sparse")
+    for part, chosen in ("train", views[:4]), ("test", views[4:]):
+        poses = [np.linalg.inv(view.camera.camera_from_world) * [1, -1, -1, 1] for view in chosen]
+        pairs = zip(chosen, poses, strict=True)
+        frames = [{"file_path": f"images/{view.name}", "transform_matrix": pose.tolist()} for view, pose in pairs]
+        write_json(tmp_path / f"set/transforms_{part}.json", {"camera_angle_x": 0.6, "frames": frames})
+    align(tmp_path / "set", tmp_path / "project")
+    held_out = split_views(Project.open(tmp_path / "project").scene())[1]
+    assert [view.photo.name for view in held_out] == ["005.jpg", "006.jpg"]
+
+
+def test_old_cameras_are_not_used_for_new_photos_of_the_same_names(copy):
+    source, project = copy
+    for number, file in enumerate(sorted(source.iterdir())):
+        file.unlink()
+        save(file, np.full((240, 320, 3), 20 * number, np.uint8))
+    with pytest.raises(TondoError):
+        align(source, project)
+    with pytest.raises(TondoError, match="have changed since their cameras were found"):
+        Project.open(project).scene()

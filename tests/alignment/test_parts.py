@@ -41,7 +41,10 @@ def test_features_are_shared_with_the_duller_half(tmp_path):
 
 def test_threads_fit_the_free_memory():
     huge = [Shot("a", "a", 11_648, 8_736)]
-    assert [feature_threads(huge, 64, int(gigabytes * 2**30)) for gigabytes in (0.5, 8, 1000)] == [1, 2, 64]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TONDO_THREADS", "64")
+        patch.setattr("tondo.machine.free_memory", iter([2**29, 8 * 2**30, 2**40]).__next__)
+        assert [feature_threads(huge) for _ in range(3)] == [1, 2, 64]
 
 
 def test_matches_are_scikit_images():

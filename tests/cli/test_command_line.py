@@ -70,7 +70,7 @@ def test_json_is_one_strict_object_alone_on_stdout(monkeypatch, capsys):
         numbers: tuple
 
     def train(project, *, minutes, started, progress):
-        assert (project, minutes) == (Path("p"), 0.5) and started < time.time()
+        assert (project, minutes) == (Path("p"), 0.5) and started < time.monotonic()
         progress(Event("train", "a notice"))
         print("a library's chatter")
         return Result(Path("é.ply"), (np.int64(3), np.float32(0.5), float("inf"), True))

@@ -61,7 +61,7 @@ def test_mixed_photos_become_upright_ordinary_files(source, project):
     intake = take_in(source, project)
 
     assert names(intake) == sorted([*THREE, "day 2/a.JPG", "é.png", "cut.png", "linear.png", "raw.jpg"])
-    assert (intake.skipped, intake.sequential, snapshot(source)) == ({}, False, before)
+    assert (intake.skipped, snapshot(source)) == ({}, before)
     assert survey(source) == (8, pytest.approx(64 * 48 / 1e6))
     for photo in intake.photos:
         info = describe_photo(project.images / photo.name)

@@ -43,7 +43,6 @@ def test_frames_are_sharp_spread_and_the_same_every_time(tmp_path):
     video, project = save_video(tmp_path / "walk.mp4", frames), Project.create(tmp_path / "project")
     intake = take_in(video, project)
     chosen = [int(photo.name[6:12]) for photo in intake.photos]
-    assert intake.sequential
     assert len({photo.camera_key for photo in intake.photos}) == 1
     assert BLURRED.isdisjoint(chosen)
     assert np.diff([0, *chosen, 149]).max() <= 17
@@ -92,7 +91,7 @@ def test_a_folder_of_videos_survives_damaged_ones(tmp_path):
     events = []
     intake = take_in(tmp_path / "in", Project.create(tmp_path / "project"), events.append)
     assert {photo.name.split("/")[0] for photo in intake.photos} == {"a", "b"}
-    assert (len({photo.camera_key for photo in intake.photos}), intake.sequential) == (2, False)
+    assert len({photo.camera_key for photo in intake.photos}) == 2
     assert list(intake.skipped) == ["c.mp4"]
     assert any("frames of b.mkv could be read" in event.message for event in events)
     with pytest.raises(TondoError, match=r"c.mp4: it is not a video"):

@@ -91,7 +91,7 @@ def test_a_stray_camera_and_a_corrupt_photo_are_named_and_left_out(project, usua
     (project / "images/012.jpg").write_bytes((project / "images/012.jpg").read_bytes()[:900])
     events = []
     assert score(project, progress=events.append) == pytest.approx(usual, abs=1.0)
-    before_training = " ".join(event.message for event in events[: [e.fraction is None for e in events].index(False)])
+    before_training = " ".join(event.message for event in events).partition("Training:")[0]
     assert "Leaving out 003.jpg" in before_training and "Leaving out 012.jpg" in before_training
 
 

@@ -1,5 +1,3 @@
-from datetime import datetime
-
 import pytest
 from PIL.ExifTags import Base
 
@@ -36,9 +34,3 @@ def test_gps_signs_and_missing_fixes():
     assert exif(south_west | {5: b"\x01", 6: 5}).gps == pytest.approx((-10.51, -20.25, -5))
     assert exif(south_west).gps[2] is None
     assert exif({2: (0, 0, 0), 4: (0, 0, 0)}).gps is exif({2: (1, 2, 3)}).gps is None
-
-
-def test_time_of_taking():
-    taken = exif(DateTimeOriginal="2024:05:06 07:08:09", SubsecTimeOriginal="25").taken
-    assert taken == datetime(2024, 5, 6, 7, 8, 9, 250_000)
-    assert exif(DateTimeOriginal="0000:00:00 00:00:00").taken is None

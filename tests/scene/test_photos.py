@@ -131,7 +131,7 @@ def test_damaged_tags_never_give_a_traceback(tmp_path_factory, place, junk):
         info = describe_photo(path)
     except TondoError:
         return
-    _ = info.exif.camera, info.exif.gps, info.exif.taken, info.exif.focal_px(info.size), info.exif.for_upright_copy()
+    _ = info.exif.camera, info.exif.gps, info.exif.focal_px(info.size), info.exif.for_upright_copy()
 
 
 @pytest.mark.parametrize(("side", "fits"), [(16_000, True), (21_000, False), (100_000, False)])

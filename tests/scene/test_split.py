@@ -9,7 +9,7 @@ from small_scenes import LENS, names_of, numbered, ring_scene
 from tondo.errors import TondoError
 from tondo.formats.colmap import read_colmap
 from tondo.geometry.lens import Lens
-from tondo.scene.split import split_views
+from tondo.scene.split import split_views, well_spread
 
 NAMES = ["a/IMG_1.jpg", "a/IMG_2.jpg", "b/IMG_1.jpg", "b/café, left #2.jpg", "b/IMG_3.jpg", "top.heic"]
 
@@ -66,10 +66,11 @@ def test_a_five_camera_rig_already_takes_turns_by_name(data, tmp_path):
 
 def test_few_views_are_spread_round_the_object():
     scene = ring_scene(numbered(64))
-    train, test = split_views(scene, views=4)
-    numbers = [int(view.name[:3]) for view in train]
+    numbers = [int(view.name[:3]) for view in well_spread(split_views(scene)[0], 4)]
     assert np.diff([*numbers, numbers[0] + 64]).min() >= 14
-    assert names_of(test) == numbered(64)[::8]
+    for impossible in (0, 65):
+        with pytest.raises(TondoError, match=f"--views {impossible}"):
+            well_spread(list(scene.views), impossible)
 
 
 @pytest.mark.parametrize(
@@ -77,8 +78,6 @@ def test_few_views_are_spread_round_the_object():
     [
         ({"holdout": 1}, "--holdout 1"),
         ({"holdout": -8}, "--holdout -8"),
-        ({"views": 0}, "--views 0"),
-        ({"views": 9}, "the 8 training photos"),
         ({"holdout": 8, "file": "split.txt"}, "only one"),
         ({"file": "absent.txt"}, "absent.txt"),
     ],

@@ -1,5 +1,10 @@
 """The CPU kernels against the torch reference."""
 
+import os
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -111,7 +116,7 @@ def test_blending_takes_any_number_of_channels():
     wide.sorted_used[0] = 0
     image, d_wide = np.zeros((2, channels, *expected.shape[1:]), np.float32)
     d_wide[[1, 2, -1]] = 1
-    launch(blend, wide, 1, view(40, 30).shortcuts, (0.0,) * channels, image)
+    launch(blend, wide, view(40, 30).shortcuts, (0.0,) * channels, image)
     launch(unblend, wide, (0.0,) * channels, image, d_wide)
 
     assert image[-1] == pytest.approx(expected[0], abs=1e-6)
@@ -191,3 +196,10 @@ def test_rows_are_taken_and_written_as_in_a_plain_array():
     expected = rows[sources]
     expected[[7000, 17], 3:6] = rows[:2, :3]
     assert (back_end.read("values") == expected).all()
+
+
+@pytest.mark.system
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="it emulates an older x86 processor")
+def test_the_kernels_are_right_on_a_processor_with_only_avx2():
+    older = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", __file__], env=older, check=True)

@@ -11,7 +11,7 @@ from tondo.alignment.shots import Effort, Shot
 from tondo.alignment.store import fingerprint, load_arrays, save_arrays
 from tondo.alignment.tally import Tally
 from tondo.arrays import Bytes, Floats, Ints
-from tondo.machine import cores, free_memory
+from tondo.machine import threads_for
 from tondo.scene.masks import read_overlay
 from tondo.scene.photos import describe_photo, read_photo, resample
 
@@ -49,16 +49,16 @@ def find_features(shots: Sequence[Shot], effort: Effort, cache: Path, tally: Tal
             save_arrays(path, arrays)
         return Features(key, **arrays)
 
-    return tally.map("finding features", find, shots, feature_threads(shots, cores(), free_memory()))
+    return tally.map("finding features", find, shots, feature_threads(shots))
 
 
-def feature_threads(shots: Sequence[Shot], most: int, free_bytes: int) -> int:
+def feature_threads(shots: Sequence[Shot]) -> int:
     """As many as fit in half of the free memory, each working on the largest photo."""
     need = max(
         _SCALE_SPACE_BYTES * int(np.prod(shot.working_size)) + _DECODING_BYTES * shot.width * shot.height
         for shot in shots
     )
-    return max(1, min(most, free_bytes // (2 * need)))
+    return threads_for(need)
 
 
 def _detect(shot: Shot, effort: Effort) -> tuple[Floats, Bytes, Bytes]:

@@ -10,7 +10,7 @@ from tondo.alignment.shots import Shot
 from tondo.arrays import Floats
 from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
-from tondo.geometry.transforms import rigid
+from tondo.geometry.transforms import nearest_rotation, rigid
 from tondo.scene.extent import stray_cameras
 from tondo.scene.views import Scene
 
@@ -109,8 +109,7 @@ def _fit(ours: Floats, places: Floats, up: Floats) -> _Similarity:
     """Least squares. `up` settles the roll about a straight path, which the fixes leave open."""
     source, target = ours - ours.mean(axis=0), places - places.mean(axis=0)
     scale = float(np.linalg.norm(target) / np.linalg.norm(source))
-    left, _, right = np.linalg.svd(scale * target.T @ source / len(ours) + _LEVER_M**2 * np.outer([0, 0, 1], up))
-    rotation = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    rotation = nearest_rotation(scale * target.T @ source / len(ours) + _LEVER_M**2 * np.outer([0, 0, 1], up))
     return _Similarity(scale, rotation, places.mean(axis=0) - scale * rotation @ ours.mean(axis=0))
 
 

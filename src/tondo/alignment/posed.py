@@ -12,10 +12,10 @@ from tondo.formats.photo_files import write_overlay
 from tondo.formats.project import Project
 from tondo.progress import Event, Progress
 from tondo.scene.photos import describe_photo
-from tondo.scene.views import Scene
+from tondo.scene.views import Scene, View
 
 
-def bring_in(scene: Scene, project: Project, progress: Progress, *, again: bool) -> None:
+def bring_in(scene: Scene, project: Project, progress: Progress, *, again: bool) -> list[View]:
     """Photos are linked and never turned, since the cameras describe them as stored.
 
     `again` means that the project's photos came from an earlier call, and may be replaced.
@@ -36,6 +36,7 @@ def bring_in(scene: Scene, project: Project, progress: Progress, *, again: bool)
                     link_or_copy(overlay, target)
             progress(Event(STAGE, f"bringing in photo {done} of {len(views)}", done / len(views)))
     write_colmap(replace(scene, views=tuple(views)), project.sparse)
+    return views
 
 
 def _same(source: Path, target: Path) -> bool:

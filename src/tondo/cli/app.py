@@ -27,7 +27,7 @@ _REMEDIES = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    started = time.time() - time.process_time()  # the interpreter's own start-up counts against --minutes
+    started = time.monotonic() - time.process_time()  # the interpreter's own start-up counts against --minutes
     atexit.register(gc.freeze)  # sweeping Numba's objects on the way out would take a quarter of a second
     arguments = sys.argv[1:] if arguments is None else arguments
     as_json = "--json" in arguments  # known before parsing, so that a wrong flag is reported as JSON too

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tondo.arrays import Floats, Ints
+from tondo.arrays import Ints
 from tondo.errors import TondoError
 from tondo.formats import colmap_binary, colmap_text
 from tondo.formats.colmap_tables import ImageRow, PointTable
@@ -86,29 +86,20 @@ def write_colmap(scene: Scene, folder: Path) -> None:
     """Replace `folder` with a binary model in the project's own coordinates. Equal lenses share one camera."""
     camera_ids = {lens: n for n, lens in enumerate(dict.fromkeys(view.camera.lens for view in scene.views), 1)}
     seen, rows = scene.sightings, []
-    keypoints, errors = np.zeros(len(seen.view), np.intp), np.zeros(len(seen.view))
-    ends = np.cumsum(np.bincount(seen.view, minlength=len(scene.views)))
-    for view, own in zip(scene.views, np.split(np.argsort(seen.view, kind="stable"), ends), strict=False):
+    keypoints = np.zeros(len(seen.view), np.intp)
+    for view, own in zip(scene.views, seen.rows_by_view(len(scene.views)), strict=True):
         wxyz = wxyz_from_rotation(view.camera.camera_from_world[:3, :3])
         translation = -rotation_from_wxyz(wxyz) @ (view.camera.position + scene.origin)
         pixels, points = seen.pixel[own], seen.point[own]
         rows.append(ImageRow(view.name, (*wxyz, *translation), camera_ids[view.camera.lens], pixels, points + 1))
         keypoints[own] = np.arange(len(own))
-        errors[own] = _reprojection_errors(view.camera, scene.cloud.points[points], pixels)
 
     count = len(scene.cloud)
     table = PointTable(np.arange(1, count + 1), scene.cloud.points + scene.origin, scene.cloud.colours)
     lengths = np.bincount(seen.point, minlength=count)
-    mean_errors = np.bincount(seen.point, errors, count) / np.maximum(lengths, 1)
+    mean_errors = np.bincount(seen.point, scene.reprojection_errors(), count) / np.maximum(lengths, 1)
     tracks = np.column_stack([seen.view + 1, keypoints])[np.argsort(seen.point, kind="stable")]
     with whole_folder(folder) as temporary:
         colmap_binary.write_cameras(temporary / "cameras.bin", {n: lens for lens, n in camera_ids.items()})
         colmap_binary.write_images(temporary / "images.bin", rows)
         colmap_binary.write_points(temporary / "points3D.bin", table, mean_errors, lengths, tracks)
-
-
-def _reprojection_errors(camera: Camera, points: Floats, pixels: Floats) -> Floats:
-    """In pixels. A point that the lens cannot see misses by the picture's width."""
-    local = points @ camera.camera_from_world[:3, :3].T + camera.camera_from_world[:3, 3]
-    misses: Floats = np.linalg.norm(camera.lens.project(local) - pixels, axis=1)
-    return np.nan_to_num(misses, nan=camera.lens.width)

@@ -104,12 +104,16 @@ def _renamed(missing: list[Path], spare: list[Path]) -> dict[Path, Path]:
     return {photo: candidates.pop(key(photo))[0] for photo in missing if len(candidates[key(photo)]) == 1}
 
 
-def _with_masks(view: View, root: Path) -> View:
-    def find(folder: Path) -> Path | None:
-        choices = (folder / f"{view.name}.png", (folder / view.name).with_suffix(".png"), folder / view.name)
-        return next((choice for choice in choices if choice.is_file()), None)
+def find_overlay(folder: Path, name: str) -> Path | None:
+    """The mask or silhouette in `folder` for the photo called `name`."""
+    return next(
+        filter(Path.is_file, (folder / f"{name}.png", (folder / name).with_suffix(".png"), folder / name)), None
+    )
 
-    return replace(view, mask=view.mask or find(root / "masks"), silhouette=find(root / "silhouettes"))
+
+def _with_masks(view: View, root: Path) -> View:
+    mask = view.mask or find_overlay(root / "masks", view.name)
+    return replace(view, mask=mask, silhouette=find_overlay(root / "silhouettes", view.name))
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path, PurePosixPath
 from statistics import median
 
@@ -34,17 +33,15 @@ class ProjectPhoto:
     camera_key: str
     focal_px: float | None = None
     gps: tuple[float, float, float | None] | None = None  # degrees north, degrees east, metres above sea level
-    taken: datetime | None = None
     digest: str = ""
 
 
 @dataclass(frozen=True)
 class Intake:
-    """`photos` in name order, and why others were `skipped`. `sequential` means frames of one video."""
+    """`photos` in name order, and why others were `skipped`."""
 
     photos: list[ProjectPhoto]
     skipped: dict[str, str]
-    sequential: bool
     digest: str
 
 
@@ -109,7 +106,7 @@ class _Taker:
         entries.sort(key=lambda entry: entry.name)
         photos = list(map(_describe, entries, rig_cameras([entry.name for entry in entries])))
         digest = _digest([(photo.name, photo.digest, photo.camera_key) for photo in photos])
-        return Intake(photos, self.skipped, found.is_video and len({e.shot.video for e in entries}) == 1, digest)
+        return Intake(photos, self.skipped, digest)
 
     def _skip(self, name: str, why: str) -> None:
         self.skipped[safe_name(name)] = why
@@ -221,7 +218,7 @@ class _Taker:
     def _each(self, work: Callable[[_Entry], None], entries: list[_Entry], doing: str) -> Iterator[_Entry]:
         """The entries on which `work` succeeds, using as many threads as the memory allows."""
         each = _BYTES_PER_PIXEL * max((_pixels(entry.info) for entry in entries), default=1)
-        pool = ThreadPoolExecutor(max(1, min(machine.cores(), machine.free_memory() // 2 // each)))
+        pool = ThreadPoolExecutor(machine.threads_for(each))
         try:
             jobs = [pool.submit(work, entry) for entry in entries]
             for done, (entry, job) in enumerate(zip(entries, jobs, strict=True), 1):
@@ -242,7 +239,7 @@ def _describe(entry: _Entry, rig_camera: str) -> ProjectPhoto:
     # LibRaw leaves the distortion that a camera removes from its own JPEGs.
     key = "|".join(map(str, (info.exif.camera, *size, turn, info.format == "RAW", rig_camera, entry.shot.video)))
     digest = _digest((entry.digest, [(folder, origin.digest) for folder, origin in entry.overlays.items()]))
-    return ProjectPhoto(entry.name, *size, key, info.exif.focal_px(size), info.exif.gps, info.exif.taken, digest)
+    return ProjectPhoto(entry.name, *size, key, info.exif.focal_px(size), info.exif.gps, digest)
 
 
 def _pixels(info: PhotoInfo) -> int:

@@ -14,7 +14,7 @@ from tondo.formats.datasets import is_dataset, read_dataset
 from tondo.formats.files import finish_swaps, read_json, write_json, writing
 from tondo.formats.model_record import RECORD_FILE
 from tondo.progress import Progress, silent
-from tondo.scene.views import Scene
+from tondo.scene.views import Part, Scene, View
 
 FORMAT_VERSION = 1
 _PORTABLE_NAME = re.compile(r"\w([\w.+=, -]{0,98}[\w+-])?")
@@ -99,7 +99,14 @@ class Project:
         if scene.origin.tolist() != settings["origin"]:
             with suppress(TondoError), self._changing() as changed:  # a read-only data set still opens
                 changed["origin"] = scene.origin
-        return replace(scene, units=settings["units"])
+        aligned = settings["steps"].get("align", {})
+        if changed := aligned.get("changed"):
+            raise TondoError(
+                f"{len(changed)} photo(s) in {self.images}, such as {changed[0]}, have changed since their cameras "
+                "were found. Run `tondo align` to its end first."
+            )
+        views = tuple(_as_stated(view, *aligned.get("stated", {}).get(view.name, ())) for view in scene.views)
+        return replace(scene, views=views, units=settings["units"])
 
     def model(self, name: str) -> Path:
         """The folder of the model `name`, which need not exist yet."""
@@ -181,6 +188,11 @@ class Project:
                 except Timeout:
                     raise TondoError(busy) from None
             yield
+
+
+def _as_stated(view: View, part: Part | None = None, depths: list[float] | None = None) -> View:
+    """With what an imported data set said of it, which a COLMAP model has no place for."""
+    return replace(view, part=part or view.part, depth_range=(depths[0], depths[1]) if depths else view.depth_range)
 
 
 def _checked(name: str) -> str:

@@ -45,6 +45,12 @@ def rigid(rotation: ArrayLike, translation: ArrayLike) -> Floats:
     return matrix
 
 
+def nearest_rotation(matrix: ArrayLike) -> Floats:
+    """For the sum of target·sourceᵀ over pairs of vectors, this is the rotation that fits them best."""
+    left, _, right = np.linalg.svd(np.asarray(matrix, np.float64))
+    return np.asarray((left * [1, 1, np.linalg.det(left @ right)]) @ right)
+
+
 def placed_at(position: ArrayLike, axes: ArrayLike) -> Floats:
     """`camera_from_world` for a camera whose right, down and forward directions are the columns of `axes` (3, 3).
 

@@ -13,6 +13,7 @@ import numba
 import platformdirs
 from numba.core import event
 
+from tondo.errors import TondoError
 from tondo.progress import Event, Progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +28,8 @@ def kernel(function: Function) -> Function:
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
         return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    except RuntimeError as error:  # Numba found nowhere to write
+        raise TondoError("Compiled kernels cannot be stored. Set TONDO_KERNEL_CACHE to a writable folder.") from error
     finally:
         numba.config.CACHE_DIR = users_folder
 

@@ -21,9 +21,9 @@ def _helpers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, THREADS - 1), thread_name_prefix="tondo")
 
 
-def _on_every_thread(work: Callable[..., None], *arguments: Any) -> None:
+def _on_threads(threads: int, work: Callable[..., None], *arguments: Any) -> None:
     """The caller works too, and never waits for a helper that has not started, so calls may nest."""
-    helpers = [_helpers().submit(work, *arguments) for _ in range(THREADS - 1)]
+    helpers = [_helpers().submit(work, *arguments) for _ in range(threads - 1)]
     try:
         work(*arguments)
     finally:
@@ -35,10 +35,10 @@ def _on_every_thread(work: Callable[..., None], *arguments: Any) -> None:
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     """Run `kernel(tickets, *arguments)` on every thread. Each loops over `claimed(tickets, count)`."""
-    _on_every_thread(kernel, np.zeros(1, np.int64), *arguments)
+    _on_threads(THREADS, kernel, np.zeros(1, np.int64), *arguments)
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> list[Result]:
     """`function` of each item, in order. After an error, no further item is begun."""
     waiting: SimpleQueue[tuple[int, Item]] = SimpleQueue()
     for entry in enumerate(items):
@@ -59,5 +59,5 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                 failed = True
                 raise
 
-    _on_every_thread(work)
+    _on_threads(min(threads, THREADS), work)
     return [results[index] for index in range(len(results))]

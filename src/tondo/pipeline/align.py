@@ -11,7 +11,7 @@ from tondo.alignment.shots import STAGE, Shot
 from tondo.alignment.store import fingerprint
 from tondo.child import run_child
 from tondo.formats.colmap import is_colmap, read_colmap
-from tondo.formats.datasets import is_dataset, read_dataset
+from tondo.formats.datasets import find_overlay, is_dataset, read_dataset
 from tondo.formats.files import finish_swaps
 from tondo.formats.intake import ProjectPhoto, survey, take_in
 from tondo.formats.project import Project
@@ -58,7 +58,8 @@ def align(input: Path | str, project: Path | str, *, progress: Progress = silent
         shots = [_shot(photo, target) for photo in intake.photos]
         overlays = [file for shot in shots for file in (shot.mask, shot.silhouette)]
         inputs = fingerprint((intake.digest, intake.skipped), *overlays)
-        if finished := _finished(target, inputs, progress):
+        digests = {photo.name: photo.digest for photo in intake.photos}
+        if finished := _finished(target, inputs, digests, progress):
             return finished
         request = {
             "shots": [asdict(shot) for shot in shots],
@@ -71,7 +72,8 @@ def align(input: Path | str, project: Path | str, *, progress: Progress = silent
         if fit := found["georeference"]:
             said = f"The scale is in metres, from the GPS of {fit['photos']} photos, which fit to {fit['rms_m']:.1f} m."
             progress(Event(STAGE, said))
-        return _record(target, inputs, _summary(read_colmap(target.sparse, target.images), began, **found))
+        summary = _summary(read_colmap(target.sparse, target.images), began, **found)
+        return _record(target, summary, inputs=inputs, digests=digests)
 
 
 def expected_seconds(input: Path | str) -> float:
@@ -93,16 +95,17 @@ def _adopt(source: Path, folder: Path, progress: Progress, began: float) -> Alig
     target = Project.create(folder)
     with target.lock("align"):
         scene, strays = without_strays(scene)
-        bring_in(scene, target, progress, again=(target.recorded("align") or {}).get("method") == _IMPORTED)
+        views = bring_in(scene, target, progress, again=(target.recorded("align") or {}).get("method") == _IMPORTED)
+        stated = {view.name: [view.part, view.depth_range] for view in views if view.part or view.depth_range}
         earlier = origin.recorded("align") or {}
         facts = {"units": earlier.get("units") or scene.units, "georeference": earlier.get("georeference")}
-        return _record(target, "", _summary(scene, began, method=_IMPORTED, left_out=left_out | strays, **facts))
+        summary = _summary(scene, began, method=_IMPORTED, left_out=left_out | strays, **facts)
+        return _record(target, summary, stated=stated)
 
 
 def _shot(photo: ProjectPhoto, project: Project) -> Shot:
     def overlay(folder: Path) -> str | None:
-        choices = folder / f"{photo.name}.png", (folder / photo.name).with_suffix(".png"), folder / photo.name
-        return next(map(str, filter(Path.is_file, choices)), None)
+        return str(file) if (file := find_overlay(folder, photo.name)) else None
 
     return Shot(
         name=photo.name,
@@ -117,7 +120,7 @@ def _shot(photo: ProjectPhoto, project: Project) -> Shot:
     )
 
 
-def _finished(project: Project, inputs: str, progress: Progress) -> Alignment | None:
+def _finished(project: Project, inputs: str, digests: dict[str, str], progress: Progress) -> Alignment | None:
     """The earlier result, if it is for these `inputs`. Otherwise its record stops vouching for `sparse/0`."""
     finish_swaps(project.sparse.parent)
     record = project.recorded("align")
@@ -125,7 +128,8 @@ def _finished(project: Project, inputs: str, progress: Progress) -> Alignment | 
         progress(Event(STAGE, "These photos are already aligned."))
         return Alignment(**{field.name: record[field.name] for field in fields(Alignment)})
     if record:
-        project.record("align", record | {"inputs": ""})
+        changed = [name for name, digest in record.get("digests", {}).items() if digests.get(name, digest) != digest]
+        project.record("align", record | {"inputs": "", "changed": changed})
     return None
 
 
@@ -146,7 +150,7 @@ def _summary(scene: Scene, began: float, *, left_out: dict[str, str], **facts: A
     )
 
 
-def _record(project: Project, inputs: str, result: Alignment) -> Alignment:
+def _record(project: Project, result: Alignment, **more: object) -> Alignment:
     project.set_units(result.units)
-    project.record("align", asdict(result) | {"inputs": inputs})
+    project.record("align", asdict(result) | {"inputs": ""} | more)
     return result

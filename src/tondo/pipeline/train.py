@@ -15,18 +15,17 @@ from tondo.formats.project import Project
 from tondo.formats.splat_ply import read_splat, write_splat
 from tondo.geometry.transforms import rigid
 from tondo.kernels.compile import announcing_compilation
-from tondo.kernels.pool import THREADS, parallel_map
+from tondo.kernels.pool import THREADS
+from tondo.pipeline.choose_views import choose_views
 from tondo.pipeline.models import SPLAT_FILE, digest_inputs
 from tondo.pipeline.options import TrainingKeywords, TrainingOptions
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import counted, duration
-from tondo.scene.extent import stray_cameras
-from tondo.scene.pictures import choose_downscale, load_picture
-from tondo.scene.split import split_views
-from tondo.scene.views import Scene, View
+from tondo.scene.pictures import choose_downscale
+from tondo.scene.views import View
 from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, read_history, write_checkpoint
 from tondo.splat.dataset import Dataset
-from tondo.splat.schedule import LONGEST_SIDE, Budget, Clock, Moment, default_budget
+from tondo.splat.schedule import LONGEST_SIDE, LONGEST_SIDES, Budget, Clock, Moment, Stopwatch, default_budget
 from tondo.splat.session import STAGE, fit
 from tondo.splat.strategies import STRATEGIES
 from tondo.splat.trainer import Trainer
@@ -50,7 +49,7 @@ def train(
     *,
     progress: Progress = silent,
     started: float | None = None,
-    clock: Clock = time.time,
+    clock: Clock = time.monotonic,
     **keywords: Unpack[TrainingKeywords],
 ) -> Training:
     """Train a Gaussian splat, or carry on with one that was stopped or is now given a larger budget.
@@ -62,9 +61,9 @@ def train(
     folder = opened.model(name)
     with opened.lock(name), announcing_compilation(progress, STAGE):
         scene = opened.scene(progress)
-        views, held_out = _choose_views(scene, options, progress)
+        views, held_out = choose_views(scene, options, progress)
         earlier = _earlier_history(folder)
-        downscale = options.downscale or (earlier and earlier.recipe.downscale) or choose_downscale(views, LONGEST_SIDE)
+        downscale = options.downscale or _working_downscale(views, earlier)
         recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views))
         earlier = earlier if earlier and earlier.recipe == recipe else None
         if earlier and not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
@@ -79,7 +78,7 @@ def train(
         budget = options.budget or (earlier.budget if earlier else default_budget(len(data), data.megapixels))
         history = _continued(earlier, budget) if earlier else History(recipe, budget)
         progress(Event(STAGE, _announcement(history, views, held_out)))
-        origin = began - history.seconds
+        watch = Stopwatch(clock, began - history.seconds)
         data.preload()
         strategy = STRATEGIES[options.method](data, budget.work(data.megapixels))
         if earlier:
@@ -98,7 +97,7 @@ def train(
                 inputs=recipe.inputs,
                 world_from_model=rigid(np.eye(3), scene.origin).tolist(),
                 steps=history.moment.step,
-                seconds=round(clock() - origin, 2),
+                seconds=round(watch.read(), 2),
                 gaussians=len(trainer.back_end),
                 finished=finished,
                 curves=history.curves,
@@ -109,33 +108,17 @@ def train(
             if not (folder / SPLAT_FILE).exists():  # while a model is carried on, its record describes its last export
                 record(finished=False).save(folder)
 
-        fit(trainer, history, lambda: clock() - origin, save, progress)
+        fit(trainer, history, watch, save, progress)
         write_splat(folder / SPLAT_FILE, trainer.gaussians(), scene.origin)
         (done := record(finished=True)).save(folder)
         return _result(folder, done)
 
 
-def _choose_views(scene: Scene, options: TrainingOptions, progress: Progress) -> tuple[list[View], list[View]]:
-    """The split, less stray cameras and photos that cannot be read."""
-    views, held_out = split_views(scene, options.holdout, Path(options.split) if options.split else None, options.views)
-    strays = {scene.views[index] for index in np.flatnonzero(stray_cameras(scene.positions, scene.cloud.points))}
-
-    def fault(view: View) -> str | None:
-        if view in strays:
-            return f"The camera of {view.name} lies far from all the others."
-        try:
-            load_picture(view, max(1, view.camera.lens.width // 64))
-        except TondoError as error:
-            return str(error)
-        return None
-
-    faults = dict(zip(views + held_out, parallel_map(fault, views + held_out), strict=True))
-    if all(faults[view] for view in views):
-        raise TondoError(f"No training photo can be used. {faults[views[0]]}")
-    for view, why in faults.items():
-        if why:
-            progress(Event(STAGE, f"Leaving out {view.name}. {why}"))
-    return [view for view in views if not faults[view]], [view for view in held_out if not faults[view]]
+def _working_downscale(views: list[View], earlier: History | None) -> float:
+    """What suits this machine, unless the run was begun with what suited another."""
+    if earlier and any(earlier.recipe.downscale == choose_downscale(views, side) for side in LONGEST_SIDES):
+        return earlier.recipe.downscale
+    return choose_downscale(views, LONGEST_SIDE)
 
 
 def _earlier_history(folder: Path) -> History | None:
@@ -155,12 +138,8 @@ def _set_aside(project: Project, name: str, progress: Progress) -> None:
         kept = next(path for n in count(1) if not (path := folder.with_name(f"{name[:90]}-old{n}")).exists())
         with writing(folder):
             folder.rename(kept)
-        progress(
-            Event(
-                STAGE,
-                f"The earlier {name} cannot be carried on with these photos and settings. It is kept as {kept.name}.",
-            )
-        )
+        said = f"The earlier {name} cannot be carried on with these photos and settings. It is kept as {kept.name}."
+        progress(Event(STAGE, said))
 
 
 def _wants_more(earlier: History, budget: Budget | None) -> bool:

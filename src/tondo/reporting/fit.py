@@ -31,10 +31,6 @@ def measure_fit(scene: Scene) -> Fit | None:
     seen = scene.sightings
     if not len(seen.view):
         return None
-    counts, errors = np.bincount(seen.view, minlength=len(scene.views)), np.zeros(len(seen.view))
-    for view, own in zip(scene.views, np.split(np.argsort(seen.view), counts.cumsum()[:-1]), strict=True):
-        lens, rays = view.camera.lens, scene.cloud.points[seen.point[own]] - view.camera.position
-        misses = lens.project(rays @ view.camera.camera_from_world[:3, :3].T) - seen.pixel[own]
-        errors[own] = np.nan_to_num(np.hypot(*misses.T), nan=lens.width)  # NaN where the lens cannot see the point
+    counts, errors = np.bincount(seen.view, minlength=len(scene.views)), scene.reprojection_errors()
     means = np.bincount(seen.view, errors, len(scene.views)) / np.maximum(counts, 1)
     return Fit(errors, counts, means, len(errors) / np.count_nonzero(np.bincount(seen.point)))

@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from PIL import Image
@@ -53,15 +52,6 @@ class Exif:
         """The body, the lens and its setting."""
         setting = [f"{self._number(tag) or 1:.3g}" for tag in _SETTING]
         return "|".join([*map(self._text, _IDENTITY), *setting])
-
-    @property
-    def taken(self) -> datetime | None:
-        """By the camera's own clock."""
-        fraction = self._text(Base.SubsecTimeOriginal)[:6]
-        text = f"{self._text(Base.DateTimeOriginal)}.{fraction if fraction.isdigit() else 0}"
-        with suppress(ValueError):
-            return datetime.strptime(text, "%Y:%m:%d %H:%M:%S.%f")
-        return None
 
     @property
     def gps(self) -> tuple[float, float, float | None] | None:

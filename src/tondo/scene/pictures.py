@@ -12,6 +12,7 @@ from tondo.arrays import Bytes, Floats
 from tondo.errors import TondoError
 from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
+from tondo.machine import threads_for
 from tondo.scene.masks import read_overlay
 from tondo.scene.orientation import same_shape, turn_upright
 from tondo.scene.photos import PhotoInfo, decode_photo, resample
@@ -41,6 +42,11 @@ def choose_downscale(views: Sequence[View], longest_side: int) -> float:
     sides = sorted(max(view.camera.lens.width, view.camera.lens.height) for view in views)
     needed = sides[-1 - len(sides) // 10] / longest_side
     return float(next((factor for factor in _TIDY_FACTORS if factor >= needed), 2 * ceil(needed / 2)))
+
+
+def decoding_threads(views: Sequence[View]) -> int:
+    """How many of these photos there is memory to load at once."""
+    return threads_for(24 * max(view.camera.lens.width * view.camera.lens.height for view in views))
 
 
 def load_picture(view: View, downscale: float = 1) -> Picture:

@@ -17,13 +17,11 @@ _FOLDER_AND_FILE = re.compile(r"(.+)/([^/]+)")
 _TWO_NUMBERS = re.compile(r"(.*\d)(\D+\d+\D*)")
 
 
-def split_views(
-    scene: Scene, holdout: int | None = None, file: Path | None = None, views: int | None = None
-) -> tuple[list[View], list[View]]:
+def split_views(scene: Scene, holdout: int | None = None, file: Path | None = None) -> tuple[list[View], list[View]]:
     """The views to train on and those held out, each in name order.
 
     `holdout` keeps back one photo in so many, and `file` names them. With neither, a data set's own split is used,
-    or else every eighth photo. `views` thins the training views to that many, well spread.
+    or else every eighth photo.
     """
     if holdout is not None and file is not None:
         raise TondoError("--holdout and --split both choose the held-out photos. Give only one.")
@@ -41,7 +39,7 @@ def split_views(
         held_out = [scene.views[number] for number in sorted(chosen)]
     if not train:
         raise TondoError(f"{file or 'The split'} leaves no photo to train on. Hold out fewer, or give --holdout 0.")
-    return (train if views is None else well_spread(train, views)), held_out
+    return train, held_out
 
 
 def _own_split(views: Sequence[View]) -> tuple[list[View], list[View]] | None:

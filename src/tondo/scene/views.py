@@ -39,6 +39,10 @@ class Sightings:
     def none() -> "Sightings":
         return Sightings(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros((0, 2)))
 
+    def rows_by_view(self, views: int) -> list[Ints]:
+        ends = np.bincount(self.view, minlength=views).cumsum()
+        return list(np.split(np.argsort(self.view, kind="stable"), ends)[:-1])
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -61,6 +65,15 @@ class Scene:
     def positions(self) -> Floats:
         """Where the cameras are, (N, 3)."""
         return np.array([view.camera.position for view in self.views]).reshape(-1, 3)
+
+    def reprojection_errors(self) -> Floats:
+        """Each sighting's miss in pixels, (M,). A point that the lens cannot see misses by the picture's width."""
+        seen, errors = self.sightings, np.zeros(len(self.sightings.view))
+        for view, own in zip(self.views, seen.rows_by_view(len(self.views)), strict=True):
+            lens, rays = view.camera.lens, self.cloud.points[seen.point[own]] - view.camera.position
+            misses = lens.project(rays @ view.camera.camera_from_world[:3, :3].T) - seen.pixel[own]
+            errors[own] = np.nan_to_num(np.hypot(*misses.T), nan=lens.width)
+        return errors
 
     def subset(self, views: Iterable[View]) -> "Scene":
         """These views, and the points that at least two of them saw, so that other photos leak nothing.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tondo.geometry.transforms import nearest_rotation
 from tondo.scene.views import Scene
 
 
@@ -24,10 +25,8 @@ def compare_cameras(found: Scene, truth: Scene) -> CameraErrors:
     ours, theirs = [view.camera for view in found.views], [true_cameras[view.name] for view in found.views]
     source, target = (np.array([camera.position for camera in cameras]) for cameras in (ours, theirs))
     source, target = source - source.mean(axis=0), target - target.mean(axis=0)
-    left, strengths, right = np.linalg.svd(target.T @ source)
-    unmirrored = np.array([1, 1, np.linalg.det(left @ right)])
-    truth_from_found = (left * unmirrored) @ right
-    scale = strengths @ unmirrored / (source**2).sum()
+    truth_from_found = nearest_rotation(target.T @ source)
+    scale = (target * (source @ truth_from_found.T)).sum() / (source**2).sum()
     distances = np.linalg.norm(scale * source @ truth_from_found.T - target, axis=1)
 
     turned, wanted = (np.array([camera.camera_from_world[:3, :3] for camera in cameras]) for cameras in (ours, theirs))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from tondo.arrays import Floats
 from tondo.errors import TondoError
@@ -39,10 +39,7 @@ class History:
 
 def write_checkpoint(path: Path, history: History, arrays: dict[str, Floats]) -> None:
     with whole_file(path) as temporary:
-        try:
-            save_file(arrays, temporary, {"history": json.dumps(asdict(history))})
-        except SafetensorError as error:  # it reports a full disk this way too
-            raise OSError(str(error)) from error
+        temporary.write_bytes(save(arrays, {"history": json.dumps(asdict(history))}))
 
 
 def read_history(path: Path) -> History:

@@ -1,6 +1,6 @@
 """The training photos, in a frame where the scene has unit size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from tondo.geometry.gaussians import Gaussians
 from tondo.kernels.pool import parallel_map
 from tondo.machine import free_memory
 from tondo.scene.cache import PictureCache
-from tondo.scene.pictures import Picture, load_picture, reduce_picture
+from tondo.scene.pictures import Picture, decoding_threads, load_picture, reduce_picture
 from tondo.scene.views import Scene
 from tondo.stereo.neighbours import depth_range
 
@@ -22,13 +22,14 @@ _MOST_CACHE_BYTES = 2 * 2**30
 class Dataset:
     """`scene` has its origin among the cameras, and its unit is the extent that 3DGS scales its rates by."""
 
-    def __init__(self, scene: Scene, downscale: float, cache_bytes: int | None = None) -> None:
+    def __init__(self, scene: Scene, downscale: float) -> None:
         count = len(scene.views)
         depth = float(np.median([depth_range(scene, index)[1] for index in range(0, count, 1 + count // 8)]))
         self._centre = scene.positions.mean(0)
         self._unit = max(1.1 * float(np.linalg.norm(scene.positions - self._centre, axis=1).max()), 0.05 * depth)
         self._downscale = downscale
-        self._cache: PictureCache[Any] = PictureCache(cache_bytes or min(free_memory() // 4, _MOST_CACHE_BYTES))
+        self._cache: PictureCache[Any] = PictureCache(min(free_memory() // 4, _MOST_CACHE_BYTES))
+        self.threads = decoding_threads(scene.views)
         self.scene = self._normalised(scene)
         self.depth = depth / self._unit  # of a typical point from a typical camera
         pixels = [view.camera.lens.width * view.camera.lens.height for view in scene.views]
@@ -42,13 +43,18 @@ class Dataset:
         whole = self._cache.get(index, lambda: load_picture(self.scene.views[index], self._downscale))
         return reduce_picture(whole, reduction)
 
-    def prepared(self, index: int, reduction: int, prepare: Callable[[Picture], Any]) -> Any:
-        return self._cache.get((index, reduction), lambda: prepare(self.picture(index, reduction)))
+    def prepared(self, indices: Sequence[int], reduction: int, prepare: Callable[[Picture], Any]) -> list[Any]:
+        """Several at a time, so that photos which the cache has no room for are decoded on every core."""
+
+        def one(index: int) -> Any:
+            return self._cache.get((index, reduction), lambda: prepare(self.picture(index, reduction)))
+
+        return parallel_map(one, indices, self.threads)
 
     def preload(self) -> None:
-        """Decode, on every core, the photos that the cache has room for."""
+        """Decode the photos that the cache has room for."""
         room = int(self._cache.budget_bytes / (5e6 * self.megapixels))
-        parallel_map(lambda index: self.picture(index).nbytes, range(min(room, len(self))))
+        parallel_map(lambda index: self.picture(index).nbytes, range(min(room, len(self))), self.threads)
 
     def in_world(self, gaussians: Gaussians) -> Gaussians:
         means = (gaussians.means * np.float64(self._unit) + self._centre).astype(np.float32)

@@ -1,5 +1,6 @@
 """Turning a budget of steps or seconds into progress from 0 to 1."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,9 +9,11 @@ from tondo.kernels.pool import THREADS
 Clock = Callable[[], float]
 
 _MEGAPIXELS_A_THREAD_SECOND = 15.0  # a middling laptop; it only sizes the model, and the clock decides the rest
-_LEAST_STEPS = 30
+_LEAST_STEPS, _LEAST_SHARE = 30, 0.25
+_LONGEST_STEP_SECONDS = 30.0
 
-LONGEST_SIDE = 1600 if THREADS >= 8 else 1280  # more pixels than a machine has time for only slow it down
+LONGEST_SIDES = 1280, 1600
+LONGEST_SIDE = LONGEST_SIDES[THREADS >= 8]  # more pixels than a machine has time for only slow it down
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,6 @@ class Moment:
     def every(self, steps: int) -> bool:
         return self.step % steps == 0
 
-    def passed(self, progress: float) -> bool:
-        return self.before < progress <= self.progress
-
 
 @dataclass(frozen=True)
 class Pace:
@@ -66,22 +66,47 @@ class Pace:
     start: Moment
     start_seconds: float
 
+    @property
+    def end_seconds(self) -> float:
+        """The budget, or later if start-up took nearly all of it: a short overrun is better than no model."""
+        seconds = self.budget.seconds or 0.0
+        return max(seconds, self.start_seconds + _LEAST_SHARE * seconds * (1 - self.start.progress))
+
     def advance(self, moment: Moment, seconds: float, seconds_to_save: float) -> Moment:
         step = moment.step + 1
         if self.budget.steps is not None:
             share = (step - self.start.step) / max(self.budget.steps - self.start.step, 1)
         else:
-            available = (self.budget.seconds or 0.0) - seconds_to_save - self.start_seconds
+            available = self.end_seconds - seconds_to_save - self.start_seconds
             share = min((seconds - self.start_seconds) / max(available, 1e-9), step / _LEAST_STEPS)
         progress = 1.0 if share >= 1 else self.start.progress + (1 - self.start.progress) * share
         return Moment(step, moment.progress, max(progress, moment.progress))
 
     def seconds_left(self, moment: Moment, seconds: float) -> float:
         if self.budget.steps is None:
-            return max((self.budget.seconds or 0.0) - seconds, 0.0)
+            return max(self.end_seconds - seconds, 0.0)
         return (
             (seconds - self.start_seconds) / (moment.step - self.start.step) * max(self.budget.steps - moment.step, 0)
         )
+
+
+@dataclass
+class Stopwatch:
+    """A model's training time, which began at the reading `origin` of `clock`."""
+
+    clock: Clock
+    origin: float
+    _last_lap: float = math.inf
+
+    def read(self) -> float:
+        return self.clock() - self.origin
+
+    def lap(self) -> float:
+        """Read it after a step. A long gap means that the process was suspended, and is not charged."""
+        seconds = self.read()
+        self._last_lap = seconds if seconds - self._last_lap < _LONGEST_STEP_SECONDS else self._last_lap
+        self.origin += seconds - self._last_lap
+        return self._last_lap
 
 
 def decayed(first: float, last: float, progress: float) -> float:

@@ -7,6 +7,7 @@ from tondo.arrays import Bytes, Floats, Ints
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.harmonics import BAND_0
+from tondo.kernels.pool import parallel_map
 from tondo.splat.dataset import Dataset
 from tondo.splat.growth import logit
 from tondo.stereo.neighbours import depth_range
@@ -26,13 +27,14 @@ def round_gaussians(cloud: Cloud, scales: Floats, opacity: float) -> Gaussians:
     )
 
 
-def sparse_seeds(data: Dataset, random: Generator) -> tuple[Cloud, Floats]:
+def sparse_seeds(data: Dataset, most: int, random: Generator) -> tuple[Cloud, Floats]:
     """The scene's points, or random ones if it has none, and each one's RMS distance to its three nearest."""
     from scipy.spatial import KDTree
 
     points = data.scene.cloud.points
-    enough = len(points) >= _LEAST_POINTS
-    cloud = Cloud(points, recoloured(data, np.arange(len(points)))) if enough else _random_points(data, 100_000, random)
+    rows = np.arange(0, len(points), 1 + len(points) // most)
+    enough = len(rows) >= _LEAST_POINTS
+    cloud = Cloud(points[rows], recoloured(data, rows)) if enough else _random_points(data, 100_000, random)
     distances = KDTree(cloud.points).query(cloud.points, k=[2, 3, 4])[0]
     return cloud, np.sqrt((distances**2).mean(1)).clip(1e-4 * data.depth)
 
@@ -57,10 +59,13 @@ def recoloured(data: Dataset, rows: Ints) -> Bytes:
     seer[sightings.point] = sightings.view
     seer = seer[rows]
     colours = np.where(seer[:, None] < 0, cloud.colours[rows], np.uint8(128))
-    for index in np.unique(seer[seer >= 0]):
-        picture, mine = data.picture(int(index)), np.flatnonzero(seer == index)
+
+    def paint(index: int) -> None:
+        picture, mine = data.picture(index), np.flatnonzero(seer == index)
         pixels, depths = picture.camera.see(cloud.points[rows[mine]])
         inside = picture.camera.frames(pixels, depths)
         x, y = pixels[inside].astype(np.intp).T
         colours[mine[inside]] = picture.colour[y, x]
+
+    parallel_map(paint, np.unique(seer[seer >= 0]).tolist(), data.threads)
     return colours

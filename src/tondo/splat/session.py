@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from tondo.progress import Event, Progress
 from tondo.splat.checkpoint import History
-from tondo.splat.schedule import Clock, Pace
+from tondo.splat.schedule import Pace, Stopwatch
 from tondo.splat.trainer import Trainer
 
 STAGE = "train"
@@ -18,16 +18,19 @@ _CURVE_POINTS = 100
 _GAUSSIANS_SAVED_A_SECOND = 300_000
 
 
-def fit(trainer: Trainer, history: History, clock: Clock, save: Callable[[], None], progress: Progress) -> None:
-    """Train until progress reaches 1. `clock` reads the model's whole training time, and `save` stores `history`."""
+def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[], None], progress: Progress) -> None:
+    """Train until progress reaches 1. `save` stores `history`."""
     errors: list[float] = []
     pace = None
-    next_save, next_event = clock() + _SECONDS_BETWEEN_SAVES[0], 0.0
+    next_save, next_event = watch.read() + _SECONDS_BETWEEN_SAVES[0], 0.0
     with _deferred_interrupt() as interrupted:
         while trainer.moment.progress < 1:
             errors.append(trainer.step())
-            now = history.seconds = clock()
-            pace = pace or Pace(history.budget, trainer.moment, now)  # the first step may have had to compile
+            now = history.seconds = watch.lap()
+            if pace is None:  # only now, since the first step may have had to compile
+                pace = Pace(history.budget, trainer.moment, now)
+                if history.budget.seconds and (over := pace.end_seconds - history.budget.seconds) > 2:
+                    progress(Event(STAGE, f"Start-up left little of the time, so this run ends {over:.0f} s late."))
             trainer.advance(pace.advance(trainer.moment, now, 0.2 + len(trainer.back_end) / _GAUSSIANS_SAVED_A_SECOND))
             moment = history.moment = trainer.moment
 
@@ -41,7 +44,8 @@ def fit(trainer: Trainer, history: History, clock: Clock, save: Callable[[], Non
             if now >= next_save or moment.progress == 1 or interrupted.is_set():
                 save()
                 shortest, longest = _SECONDS_BETWEEN_SAVES
-                next_save = now + min(max(100 * (clock() - now), shortest), longest)
+                saved = watch.read()
+                next_save = saved + min(max(100 * (saved - now), shortest), longest)
                 if interrupted.is_set():
                     raise KeyboardInterrupt
 

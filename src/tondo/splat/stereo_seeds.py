@@ -1,5 +1,6 @@
 """Dense seeds on the surfaces that stereo finds, which save a run most of its early steps."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +9,8 @@ import numpy as np
 from tondo.arrays import Bools, Bytes, Floats
 from tondo.geometry.cloud import Cloud
 from tondo.kernels.pool import parallel_map
-from tondo.scene.pictures import Picture
+from tondo.machine import threads_for
+from tondo.scene.pictures import Picture, reduce_picture
 from tondo.scene.split import well_spread
 from tondo.splat.dataset import Dataset
 from tondo.splat.seeds import recoloured
@@ -32,9 +34,9 @@ class Seeds(NamedTuple):
         return Seeds(self.points[kept], self.colours[kept], self.spacing[kept])
 
 
-def stereo_seeds(data: Dataset, count: int, anchors: int, reduction: int) -> tuple[Cloud, Floats]:
-    """About `count` points and their spacing, from the depth maps of so many photos, reduced so many times."""
-    maps = _depth_maps(data, anchors, reduction)
+def stereo_seeds(data: Dataset, count: int, anchors: int, megapixels: float) -> tuple[Cloud, Floats]:
+    """About `count` points and their spacing, from the depth maps of so many photos, reduced to about that size."""
+    maps = _depth_maps(data, anchors, megapixels)
     sure = parallel_map(lambda one: confirmed(one, maps) & _subject(one.picture), maps)
     maps = parallel_map(lambda pair: filled(*pair), zip(maps, sure, strict=True))
     surface = _cover_surfaces(maps, sure, count)
@@ -47,22 +49,27 @@ def _joined(parts: list[Seeds]) -> Seeds:
     return Seeds(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _depth_maps(data: Dataset, anchors: int, reduction: int) -> list[DepthMap]:
+def _depth_maps(data: Dataset, anchors: int, megapixels: float) -> list[DepthMap]:
     views = list(data.scene.views)
     positions, axes = data.scene.positions, np.array([view.camera.forward for view in views])
+
+    def small(index: int) -> Picture:
+        picture = data.picture(index)
+        return reduce_picture(picture, max(1, round(math.sqrt(picture.colour[..., 0].size / 1e6 / megapixels))))
 
     def depth_map(index: int) -> DepthMap:
         near, typical, far = depth_range(data.scene, index)
         picture, others = (
-            data.picture(index, reduction),
+            small(index),
             choose_neighbours(positions, axes, index, typical, _NEIGHBOURS),
         )
         if not len(others):
             ones = np.ones(picture.colour.shape[:2], np.float32)
             return DepthMap(picture, ones / float(typical), ones, 0.05 / float(typical))
-        return estimate_depth(picture, [data.picture(int(other), reduction) for other in others], near, far)
+        return estimate_depth(picture, [small(int(other)) for other in others], near, far)
 
-    return parallel_map(depth_map, map(views.index, well_spread(views, min(anchors, len(views)))))
+    chosen = map(views.index, well_spread(views, min(anchors, len(views))))
+    return parallel_map(depth_map, chosen, min(data.threads, threads_for(2e9 * megapixels)))
 
 
 def _subject(picture: Picture) -> Bools:
@@ -74,24 +81,30 @@ def _subject(picture: Picture) -> Bools:
 def _cover_surfaces(maps: list[DepthMap], sure: list[Bools], count: int) -> Seeds:
     """Each surface once, however many photos saw it, and more densely where it has detail."""
     parts: list[Seeds] = []
-    needs, thresholds, taken = [], [], np.zeros((0, 3), np.float32)
+    needs, thresholds = [], []
     # Confirmed depths first. Guesses then go only where a photo would otherwise see nothing at all.
     for guessing in (False, True):
         for one, trusted in zip(maps, sure, strict=True):
-            clearance, pixels = one.clearance(taken)
+            clearance, pixels = one.clearance(_near_view(one, parts))
             covered = np.zeros(trusted.size, np.uint8)
             covered[pixels[np.abs(clearance) < (np.inf if guessing else 2)]] = 1
             new = cv2.morphologyEx(covered.reshape(trusted.shape), cv2.MORPH_CLOSE, _SQUARE) == 0
             new &= _subject(one.picture) & ~trusted if guessing else trusted
             pixel_size = 1 / (one.nearness[new] * one.picture.camera.lens.focal[0])
             parts.append(Seeds(one.points(new), one.picture.colour[new], pixel_size))
-            taken = np.concatenate([taken, parts[-1].points])
             needs.append(_detail(one.picture)[new] * (_GUESS_SHARE if guessing else 1))
             rows, columns = np.nonzero(new)
             thresholds.append((0.7548776662 * columns + 0.5698402910 * rows) % 1)  # spreads any share evenly
     need, everything = np.concatenate(needs), _joined(parts)
     chance = np.minimum(need * count / max(need.sum(), 1), 1)
     return everything._replace(spacing=everything.spacing / np.sqrt(chance)).only(np.concatenate(thresholds) < chance)
+
+
+def _near_view(one: DepthMap, parts: list[Seeds]) -> Floats:
+    """The points of the parts that reach into this photo, judged by a sample: in a large site, few do."""
+    camera = one.picture.camera
+    near = [part.points for part in parts if camera.frames(*camera.see(part.points[::37])).any()]
+    return np.concatenate([np.zeros((0, 3), np.float32), *near])
 
 
 def _detail(picture: Picture) -> Floats:

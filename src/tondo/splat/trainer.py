@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Trainer:
     def __post_init__(self) -> None:
         self.data = self.strategy.data
         self.corrections = Corrections(self.data.scene, self.data.depth)
-        self._epoch, self._order = -1, np.arange(0)
+        self._ready: dict[tuple[int, int], tuple[int, Any]] = {}
 
     @classmethod
     def start(cls, strategy: Strategy, seed: int) -> "Trainer":
@@ -54,8 +55,8 @@ class Trainer:
 
     def step(self) -> float:
         """Learn from one photo, and return its mean squared error. `advance` must follow."""
-        plan, index, back_end = self.strategy.plan(self.moment), self._next_photo(), self.back_end
-        photo = self.data.prepared(index, plan.reduction, back_end.prepare)
+        plan, back_end = self.strategy.plan(self.moment), self.back_end
+        index, photo = self._next_photo(plan.reduction)
         camera, gain = self.corrections.camera(index, photo.camera), self.corrections.gain(index)
         # Against a colour that keeps changing, only empty space can match a transparent pixel.
         random = plan.random_background or photo.has_alpha
@@ -78,11 +79,15 @@ class Trainer:
     def _random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose, self.moment.step])
 
-    def _next_photo(self) -> int:
-        epoch, place = divmod(self.moment.step, len(self.data))
-        if epoch != self._epoch:
-            self._epoch, self._order = epoch, np.random.default_rng([self.seed, 3, epoch]).permutation(len(self.data))
-        return int(self._order[place])
+    def _next_photo(self, reduction: int) -> tuple[int, Any]:
+        step = self.moment.step
+        if (step, reduction) not in self._ready:
+            epoch, place = divmod(step, len(self.data))
+            order = np.random.default_rng([self.seed, 3, epoch]).permutation(len(self.data))
+            indices = order[place : place + 4 * self.data.threads].tolist()
+            photos = self.data.prepared(indices, reduction, self.back_end.prepare)
+            self._ready = {(step + n, reduction): pair for n, pair in enumerate(zip(indices, photos, strict=True))}
+        return self._ready.pop((step, reduction))
 
     def _for_this_step(self, rates: Rates) -> Rates:
         """Fold in Adam's bias correction, and turn penalties on means into penalties on each value."""

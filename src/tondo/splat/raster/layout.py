@@ -13,7 +13,7 @@ from tondo.geometry.gaussians import Gaussians
 MEAN, SCALE, ROTATION, OPACITY, COLOUR, HIGHER_BANDS = 0, 3, 6, 10, 11, 14
 
 # Columns of the statistics that steps gather for growth and pruning. All are sums but the last.
-IN_VIEW = 0  # steps in which it fell inside the picture
+IN_VIEW = 0  # steps in which it fell inside the picture and was updated
 PULL = 1  # length of the gradient for its centre, with the picture's sides two units long
 ABSOLUTE_PULL = 2  # the same, with opposing pixels adding up rather than cancelling
 WEIGHT = 3  # its blend weight, as a share of the picture

@@ -13,7 +13,7 @@ from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.layout import Loss, Rates, Shortcuts
 from tondo.splat.schedule import Moment
 
-_PEAK_BYTES_A_GAUSSIAN = 3000  # values and moments, a second copy while growing or saving, and the rasterizer's lists
+_PEAK_BYTES_A_GAUSSIAN = 3500  # values and moments, three more copies while saving, and the rasterizer's lists
 
 
 class Plan(NamedTuple):

@@ -31,7 +31,7 @@ class Original(Strategy):
     _least_opacity, _reset_opacity, _largest_scale = 0.005, 0.01, 0.1
 
     def seed(self, random: Generator) -> Gaussians:
-        return round_gaussians(*sparse_seeds(self.data, random), opacity=0.1)
+        return round_gaussians(*sparse_seeds(self.data, self.room, random), opacity=0.1)
 
     def plan(self, moment: Moment) -> Plan:
         return published_plan(moment, opacity_rate=0.025)
@@ -56,7 +56,7 @@ class Original(Strategy):
         wanted = statistics[:, self._statistic] >= self._threshold * np.maximum(statistics[:, IN_VIEW], 1)
         split = (wanted & (largest > 0.01)) | self._wider_than(0.05, statistics, moment)
         grow = wanted | split
-        grow &= np.cumsum(grow) <= self.room - len(shapes)
+        grow[random.permutation(np.flatnonzero(grow))[max(self.room - len(shapes), 0) :]] = False
         split &= grow
         prune = shapes[:, OPACITY] < logit(self._least_opacity)
         if moment.progress * PUBLISHED_STEPS > _RESET_EVERY:

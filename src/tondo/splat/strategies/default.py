@@ -11,7 +11,7 @@ from numpy.random import Generator
 from tondo.arrays import Bools, Floats
 from tondo.geometry.gaussians import Gaussians
 from tondo.splat.corrections import CorrectionRates
-from tondo.splat.growth import MEANS, SCALES, SHAPES, axes_of, logit, multiply
+from tondo.splat.growth import MEANS, OPACITIES, SCALES, SHAPES, axes_of, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.formulas import sigmoid
 from tondo.splat.raster.layout import ABSOLUTE_PULL, IN_VIEW, OPACITY, SCALE, WEIGHT, Loss, Rates, Shortcuts
@@ -35,8 +35,8 @@ class Default(Strategy):
     def seed(self, random: Generator) -> Gaussians:
         matched = 0.035 * self.work**0.6  # megapixels of depth maps
         each = min(max(0.05 * math.sqrt(matched), 0.015), 0.1)
-        anchors, reduction = min(max(round(matched / each), 6), 100), round(math.sqrt(self.data.megapixels / each))
-        cloud, spacing = stereo_seeds(self.data, int(_SEEDED_SHARE * self._final_count), anchors, max(reduction, 1))
+        anchors = min(max(round(matched / each), 6), 100)
+        cloud, spacing = stereo_seeds(self.data, int(_SEEDED_SHARE * self._final_count), anchors, each)
         return round_gaussians(cloud, 0.9 * spacing, opacity=0.25)
 
     def plan(self, moment: Moment) -> Plan:
@@ -71,13 +71,13 @@ class Default(Strategy):
         return reduction
 
     def refine(self, back_end: BackEnd, moment: Moment, random: Generator) -> None:
-        interval = max(len(self.data), _STEPS_BETWEEN_GROWTH)
+        interval = len(self.data) * math.ceil(_STEPS_BETWEEN_GROWTH / len(self.data))  # so every photo has had its say
         if not moment.every(interval) or moment.progress > _GROWTH_ENDS:
             return
         shapes, statistics = back_end.read("values", SHAPES), back_end.read("statistics")
         pixels_a_step = statistics[:, WEIGHT] * self.data.megapixels * 1e6 / interval
         useless = (shapes[:, OPACITY] < logit(0.07)) | (pixels_a_step < 0.03)
-        kept = ~(useless & (statistics[:, IN_VIEW] > 0))
+        kept = ~useless | (back_end.read("second", OPACITIES)[:, 0] == 0)  # no photo has ever seen the skirt
 
         share = _SEEDED_SHARE + (1 - _SEEDED_SHARE) * min(moment.progress / (0.8 * _GROWTH_ENDS), 1)
         count = int(np.clip(share * self._final_count - kept.sum(), 0, 0.3 * kept.sum()))

@@ -24,7 +24,7 @@ _MOST_COPIES = 51
 
 class Mcmc(Strategy):
     def seed(self, random: Generator) -> Gaussians:
-        cloud, spacing = sparse_seeds(self.data, random)
+        cloud, spacing = sparse_seeds(self.data, min(self.room, _CAP), random)
         return round_gaussians(cloud, 0.1 * spacing, opacity=0.5)
 
     def plan(self, moment: Moment) -> Plan:

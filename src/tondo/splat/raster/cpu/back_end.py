@@ -14,7 +14,7 @@ from tondo.scene.pictures import Picture
 from tondo.splat.raster.back_end import Part, StepResult
 from tondo.splat.raster.cpu import rows
 from tondo.splat.raster.cpu.blend import blend, unblend
-from tondo.splat.raster.cpu.buffers import CELL, CHUNK, Table, make_bins, planes_shape
+from tondo.splat.raster.cpu.buffers import CELL, Table, bins_for, make_bins, planes_shape
 from tondo.splat.raster.cpu.loss import STRIP, Target, compare
 from tondo.splat.raster.cpu.project import project
 from tondo.splat.raster.cpu.update import shake, update
@@ -40,8 +40,8 @@ class CpuBackEnd:
         blocks = rows.pack(values)
         statistics = aligned_zeros((len(blocks), STATISTICS, WIDTH))
         self._table = Table(blocks, aligned_zeros(blocks.shape), aligned_zeros(blocks.shape), statistics, len(values))
-        self._bins = make_bins(0, 0, 0, 5)
-        self._planes = lru_cache(maxsize=4)(lambda purpose, *size: aligned_zeros(planes_shape(*size)))
+        self._bins = make_bins(0, 0)
+        self._planes = lru_cache(maxsize=8)(lambda purpose, *size: aligned_zeros(planes_shape(*size)))
 
     def __len__(self) -> int:
         return self._table.size
@@ -97,11 +97,11 @@ class CpuBackEnd:
         image = self._planes("image", len(background), view.width, view.height)
         cells = (image.shape[1] // CELL) * (image.shape[2] // CELL)
         while True:
-            self._fit_bins(cells)
+            self._bins = bins_for(len(self), cells, self._bins)
             launch(project, self._table, view, self._bins)
             if self._bins.used[0] <= len(self._bins.owners):
                 break
-        launch(blend, self._bins, -(-len(self) // CHUNK), view.shortcuts, background, image)
+        launch(blend, self._bins, view.shortcuts, background, image)
         return image
 
     def backward(
@@ -109,14 +109,7 @@ class CpuBackEnd:
     ) -> Floats:
         """Step against a gradient for the last `forward`, and return the gradient for the photo's corrections."""
         launch(unblend, self._bins, background, image, d_image)
-        d_corrections = np.zeros((-(-len(self) // CHUNK), CORRECTIONS), np.float32)
+        d_corrections = np.zeros((len(self._bins.starts), CORRECTIONS), np.float32)
         launch(update, self._table, view, self._bins, rates, d_corrections)
         summed: Floats = d_corrections.sum(0, dtype=float)
         return summed
-
-    def _fit_bins(self, cells: int) -> None:
-        bins = self._bins
-        if len(self) > len(bins.footprints) or bins.used[0] > len(bins.owners) or cells != len(bins.spans):
-            members = max(len(bins.owners), 2 * int(bins.used[0]), 4 * len(self))
-            self._bins = make_bins(2 * len(self), members, cells, 5)
-        self._bins.used[0] = self._bins.sorted_used[0] = 0

@@ -89,18 +89,16 @@ def _alpha(footprint: Reals, xs: Floats, ys: Floats, square: int) -> Reals:
 
 
 @kernel
-def blend(
-    tickets: Ints, bins: Bins, chunks: int, shortcuts: Shortcuts, background: tuple[float, ...], image: Floats
-) -> None:
+def blend(tickets: Ints, bins: Bins, shortcuts: Shortcuts, background: tuple[float, ...], image: Floats) -> None:
     across = image.shape[2] // CELL
     pairs, counts = np.empty((2, 4096), np.int64), np.empty((4, 256), np.uint32)
     for cell in claimed(tickets, len(bins.spans)):
-        size = count_members(bins, chunks, cell)
+        size = count_members(bins, cell)
         if size > pairs.shape[1]:
             pairs = np.empty((2, 2 * size), np.int64)
         first = claim(bins.sorted_used, size)
         bins.spans[cell, 0], bins.spans[cell, 1] = first, first + size
-        sort_members(bins, chunks, cell, first, pairs, counts)
+        sort_members(bins, cell, first, pairs, counts)
         _blend_cell(bins, cell, cell % across * CELL, cell // across * CELL, shortcuts, background, image)
 
 

@@ -56,23 +56,29 @@ def blocks_of(chunk: int, gaussians: int) -> range:
     return range(chunk * CHUNK // WIDTH, (min(gaussians, (chunk + 1) * CHUNK) + WIDTH - 1) // WIDTH)
 
 
-def record_width(channels: int) -> int:
-    return -(-(CHANNELS + channels) // WIDTH) * WIDTH
-
-
-def make_bins(gaussians: int, members: int, cells: int, channels: int) -> Bins:
+def make_bins(gaussians: int, members: int) -> Bins:
+    """Room for up to seven channels, and for no picture until `bins_for` gives it one."""
     return Bins(
-        footprints=aligned_zeros((gaussians, record_width(channels))),
+        footprints=aligned_zeros((gaussians, WIDTH)),
         used=np.zeros(1, np.int64),
-        starts=np.zeros((-(-gaussians // CHUNK), cells + 1), np.uint32),
+        starts=np.zeros((0, 1), np.uint32),
         owners=np.zeros(members, np.uint32),
         keys=np.zeros(members, np.uint32),
         sorted_used=np.zeros(1, np.int64),
         order=np.zeros((members, 2), np.uint32),
         masks=np.zeros(members, np.int64),
-        spans=np.zeros((cells, 2), np.int64),
-        gradients=aligned_zeros((members, record_width(channels))),
+        spans=np.zeros((0, 2), np.int64),
+        gradients=aligned_zeros((members, WIDTH)),
     )
+
+
+def bins_for(gaussians: int, cells: int, last: Bins) -> Bins:
+    """Empty bins for one picture, in the memory of the last ones unless that has proved too small."""
+    if gaussians > len(last.footprints) or last.used[0] > len(last.owners):
+        last = make_bins(2 * gaussians, max(len(last.owners), 2 * int(last.used[0]), 4 * gaussians))
+    last.used[0] = last.sorted_used[0] = 0
+    starts = np.empty((-(-gaussians // CHUNK), cells + 1), np.uint32)
+    return last._replace(starts=starts, spans=np.empty((cells, 2), np.int64))
 
 
 def planes_shape(planes: int, width: int, height: int) -> tuple[int, int, int]:

@@ -9,21 +9,21 @@ from tondo.splat.raster.cpu.buffers import Bins
 
 
 @inlined
-def count_members(bins: Bins, chunks: int, cell: int) -> int:
+def count_members(bins: Bins, cell: int) -> int:
     count = 0
-    for chunk in range(chunks):
+    for chunk in range(len(bins.starts)):
         count += len(range(bins.starts[chunk, cell], bins.starts[chunk, cell + 1]))
     return count
 
 
 @inlined
-def sort_members(bins: Bins, chunks: int, cell: int, first: int, pairs: Ints, counts: Ints) -> None:
+def sort_members(bins: Bins, cell: int, first: int, pairs: Ints, counts: Ints) -> None:
     """A stable radix sort into `bins.order[first:]`, on only the bits in which the cell's keys differ.
 
     `pairs` (2, members) and `counts` (4, 256) are room to work in.
     """
     size, low, high = 0, np.int64(1) << 31, np.int64(0)
-    for chunk in range(chunks):
+    for chunk in range(len(bins.starts)):
         for member in range(bins.starts[chunk, cell], bins.starts[chunk, cell + 1]):
             key = np.int64(bins.keys[member])
             prefetch(bins.footprints, (bins.owners[member], 0))
