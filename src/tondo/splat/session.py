@@ -21,7 +21,7 @@ _GAUSSIANS_SAVED_A_SECOND = 300_000
 def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[], None], progress: Progress) -> None:
     """Train until progress reaches 1. `save` stores `history`."""
     errors: list[float] = []
-    pace = None
+    pace, last_save = None, 0.0
     next_save, next_event = watch.read() + _SECONDS_BETWEEN_SAVES[0], 0.0
     with _deferred_interrupt() as interrupted:
         while trainer.moment.progress < 1:
@@ -31,7 +31,8 @@ def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[],
                 pace = Pace(history.budget, trainer.moment, now)
                 if history.budget.seconds and (over := pace.end_seconds - history.budget.seconds) > 2:
                     progress(Event(STAGE, f"Start-up left little of the time, so this run ends {over:.0f} s late."))
-            trainer.advance(pace.advance(trainer.moment, now, 0.2 + len(trainer.back_end) / _GAUSSIANS_SAVED_A_SECOND))
+            to_save = 0.2 + max(len(trainer.back_end) / _GAUSSIANS_SAVED_A_SECOND, 2.5 * last_save)  # and to export
+            trainer.advance(pace.advance(trainer.moment, now, to_save))
             moment = history.moment = trainer.moment
 
             if int(moment.progress * _CURVE_POINTS) > int(moment.before * _CURVE_POINTS):
@@ -44,8 +45,8 @@ def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[],
             if now >= next_save or moment.progress == 1 or interrupted.is_set():
                 save()
                 shortest, longest = _SECONDS_BETWEEN_SAVES
-                saved = watch.read()
-                next_save = saved + min(max(100 * (saved - now), shortest), longest)
+                last_save = watch.read() - now
+                next_save = now + last_save + min(max(100 * last_save, shortest), longest)
                 if interrupted.is_set():
                     raise KeyboardInterrupt
 

@@ -21,6 +21,7 @@ from tondo.splat.stereo_seeds import stereo_seeds
 from tondo.splat.strategies.base import Plan, Strategy
 
 _GROWTH_ENDS = 0.7
+_USEFUL_EPOCHS = 200
 _SEEDED_SHARE = 0.4
 _STEPS_BETWEEN_GROWTH = 50
 _LEAST_MEGAPIXELS = 0.008  # no photo is reduced below this
@@ -28,9 +29,15 @@ _LEAST_MEGAPIXELS = 0.008  # no photo is reduced below this
 
 class Default(Strategy):
     @property
+    def _restraint(self) -> float:
+        """Below 1 where there is time to see each photo so often that the model would start to memorise them."""
+        return min(_USEFUL_EPOCHS * len(self.data) * self.data.megapixels / self.work, 1.0)
+
+    @property
     def _final_count(self) -> float:
         """More Gaussians make each step slower, so the best number grows only as the root of the work."""
-        return min(2000 * math.sqrt(self.work), self.data.megapixels * 1e6 * len(self.data) / 8, self.room)
+        useful_work = self.work * math.sqrt(self._restraint)
+        return min(2000 * math.sqrt(useful_work), self.data.megapixels * 1e6 * len(self.data) / 8, self.room)
 
     def seed(self, random: Generator) -> Gaussians:
         matched = 0.035 * self.work**0.6  # megapixels of depth maps
@@ -49,7 +56,7 @@ class Default(Strategy):
             rotation=0.007 * pace,
             opacity=0.06 * pace,
             colour=0.012 * pace,
-            higher_bands=0.0015 * pace,
+            higher_bands=0.0015 * pace * self._restraint,
             betas=(0.8, 0.98),
             only_visible=True,
         )
@@ -59,7 +66,9 @@ class Default(Strategy):
             degree=min(moment.step // 300, most_degree),
             loss=Loss(absolute=0.8, squared=4.0, structure=0.12, window=5),
             reduction=self._reduction(progress),
-            corrections=CorrectionRates(turn=0.5 * pixel * (progress > 0.05), gain=0.02),
+            corrections=CorrectionRates(
+                turn=0.5 * pixel * (progress > 0.05) * self._restraint, gain=0.02 * self._restraint
+            ),
             shortcuts=Shortcuts(3.0 if progress < 0.6 else 2.0, 0.02) if progress < 0.9 else Shortcuts(),
         )
 
@@ -71,7 +80,8 @@ class Default(Strategy):
         return reduction
 
     def refine(self, back_end: BackEnd, moment: Moment, random: Generator) -> None:
-        interval = len(self.data) * math.ceil(_STEPS_BETWEEN_GROWTH / len(self.data))  # so every photo has had its say
+        epochs = math.ceil(_STEPS_BETWEEN_GROWTH / self._restraint / len(self.data))
+        interval = epochs * len(self.data)  # so that every photo has had its say
         if not moment.every(interval) or moment.progress > _GROWTH_ENDS:
             return
         shapes, statistics = back_end.read("values", SHAPES), back_end.read("statistics")
