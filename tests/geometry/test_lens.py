@@ -27,9 +27,20 @@ def test_projection_matches_colmap(model):
     lens = bent_lens(model)
     theirs = pycolmap.Camera(model=model, width=640, height=480, params=lens.params)
     np.testing.assert_allclose(lens.project(RAYS), theirs.img_from_cam(RAYS), atol=1e-8)
-    behind = theirs.img_from_cam(-RAYS[1:]) if model == "EQUIRECTANGULAR" else np.nan
-    np.testing.assert_allclose(lens.project(-RAYS[1:]), behind, atol=1e-8)
     assert lens.project(RAYS[:1])[0] == pytest.approx(lens.centre)
+    if not lens.fisheye:
+        behind = theirs.img_from_cam(-RAYS[1:]) if lens.wide else np.nan
+        np.testing.assert_allclose(lens.project(-RAYS[1:]), behind, atol=1e-8)
+
+
+def test_a_fisheye_sees_behind_its_own_plane():
+    lens, lean = Lens("OPENCV_FISHEYE", 800, 800, (220, 210, 401, 398, 0.02, -0.004, 0, 0)), np.radians(100)
+    ray, radius = np.array([[0.6 * np.sin(lean), 0.8 * np.sin(lean), np.cos(lean)]]), lean + 0.02 * lean**3
+    radius -= 0.004 * lean**5
+    pixel = np.array([[401 + 220 * 0.6 * radius, 398 + 210 * 0.8 * radius]])
+    np.testing.assert_allclose(lens.project(3 * ray), pixel)
+    np.testing.assert_allclose(lens.unproject(pixel), ray, atol=1e-9)
+    assert np.isnan(lens.project(np.array([[0.0, 0, -1], [0, 0, 0]]))).all()
 
 
 @pytest.mark.parametrize("size", [(320, 240), (213, 161)])

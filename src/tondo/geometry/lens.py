@@ -71,24 +71,38 @@ class Lens:
     def centre(self) -> tuple[float, float]:
         """(cx, cy): the pixel that lies straight ahead."""
         if self.model == "EQUIRECTANGULAR":
-            return self.params[0] / 2, self.params[1] / 2
+            return self.width / 2, self.height / 2
         return self.named["cx"], self.named["cy"]
+
+    @property
+    def fisheye(self) -> bool:
+        return "FISHEYE" in self.model
+
+    @property
+    def wide(self) -> bool:
+        """Whether it maps angles rather than slopes, and so can see sideways and behind: a fisheye or a panorama."""
+        return self.fisheye or self.model == "EQUIRECTANGULAR"
 
     @property
     def distorted(self) -> bool:
         """Whether it bends straight lines. A model whose coefficients are all zero may not."""
         bends = any(value for name, value in self.named.items() if name not in (*_IN_PIXELS, "beta"))
-        return bends or "FISHEYE" in self.model or self.model == "EQUIRECTANGULAR"
+        return bends or self.wide
 
     def project(self, points: Floats) -> Floats:
         """Pixels (N, 2) of `points` (N, 3) in the camera's frame.
 
-        NaN marks a point behind the lens, or so far off axis that the distortion would fold it back into the picture.
+        NaN marks a point behind a lens that is not `wide`, or one so far off axis that the distortion would fold it
+        back into the picture. Unlike COLMAP's, a fisheye takes the angle from the axis, and so sees past 180°.
         """
         x, y, z = np.moveaxis(np.asarray(points, np.float64), -1, 0)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             if self.model == "EQUIRECTANGULAR":
                 u, v = np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))
+            elif self.fisheye:
+                aside = np.hypot(x, y)
+                scale = np.where(aside > 0, np.arctan2(aside, z) / aside, np.where(z > 0, 0.0, np.nan))
+                u, v = _distort(self.model, self.named, x * scale, y * scale)
             else:
                 depth = np.where(z > 0, z, np.nan)
                 u, v = x / depth, y / depth
@@ -106,7 +120,7 @@ class Lens:
             return np.stack([np.sin(turn) * np.cos(dip), np.sin(dip), np.cos(turn) * np.cos(dip)], axis=-1)
         radius = np.linalg.norm(slopes, axis=-1, keepdims=True)
         with np.errstate(divide="ignore", invalid="ignore"):
-            angles: Floats = slopes if "FISHEYE" in self.model else slopes * _arctan_ratio(radius)
+            angles: Floats = slopes if self.fisheye else slopes * _arctan_ratio(radius)
             if self.distorted:
                 angles = _angles_of(self, pixels.reshape(-1, 2), angles.reshape(-1, 2)).reshape(pixels.shape)
         return _rays(angles)
@@ -168,7 +182,7 @@ def _angles_of(lens: Lens, pixels: Floats, guess: Floats) -> Floats:
 
 
 def _distort(model: str, named: dict[str, float], u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """From the plane one unit ahead of the camera to the sensor, in focal lengths."""
+    """To the sensor, in focal lengths, from the plane one unit ahead of the camera or from a fisheye's angles."""
     squared = u * u + v * v
     if "division" in named:
         scale = 2 / (1 + np.sqrt(1 - 4 * named["division"] * squared))
@@ -179,9 +193,6 @@ def _distort(model: str, named: dict[str, float], u: Floats, v: Floats) -> tuple
         divisor = named["alpha"] * np.sqrt(named["beta"] * squared + 1) + 1 - named["alpha"]
         scale = 1 / np.where(divisor > 0, divisor, np.nan)
     else:
-        if "FISHEYE" in model:
-            scale = _arctan_ratio(np.sqrt(squared))
-            u, v, squared = u * scale, v * scale, squared * scale * scale
         scale = _radial_scale(named, squared)
         # Only this model decentres the point after bending it.
         du, dv = _decentring(named, *((u * scale, v * scale) if model.startswith("RAD_TAN") else (u, v)))
