@@ -66,6 +66,6 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
     command("calibrate handeye", "find where a camera sits on an arm, or beside it", flags.handeye, among=kinds)
     command("board", "write a calibration board or the marker disc, as a PDF at true size", flags.board)
     command("convert", "turn one program's cameras into another's", flags.conversion)
-    command("simulate", "ray-trace a turntable capture whose truth is known", flags.simulation)
+    command("simulate", "ray-trace a turntable, a room or a walk, whose truth is known", flags.simulation)
     command("doctor", "check drivers, permissions, the network, the disk and the GPU", studio.doctor_flags)
     return vars(parser.parse_args(arguments or ["--help"]))

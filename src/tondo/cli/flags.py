@@ -101,6 +101,7 @@ def board(parser: ArgumentParser) -> None:
 def simulation(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder to write")
     add, count = parser.add_argument_group("the scene").add_argument, at_least(1)
+    add("--scene", choices=["turntable", "room", "empty-room", "walk"], help="default: turntable")
     add("--subject", choices=SUBJECTS, help="default: matte")
     add("--mesh", metavar="FILE", type=Path, help="your own shape for the subject")
     add("--backdrop", choices=["black", "cloth", "room"], help="default: black")
@@ -116,6 +117,13 @@ def simulation(parser: ArgumentParser) -> None:
     add("--focal", metavar="MM", type=float, help="the 35 mm equivalent (default: 135)")
     add("--elevation", metavar="DEGREES", type=float, help="of a single camera (default: 20)")
     add("--video", action="store_true", help="one camera's video of a table turned by hand")
+    add = parser.add_argument_group("in a room or on a walk, with --positions, --size, --video and --seed").add_argument
+    add("--camera", choices=["dual-fisheye", "fisheye", "panorama"], help="default: dual-fisheye")
+    add("--field", metavar="DEGREES", type=float, help="across a fisheye's circle (default: 200)")
+    add("--scan-points", metavar="N", type=at_least(0), help="in the laser scan; 0 for none (default: 2000000)")
+    add("--stations", metavar="N", type=count, help="of the scanner (default: 3, or 8 on a walk)")
+    add("--test-views", metavar="N", type=at_least(0), help="pinhole views from new places, to score on (default: 24)")
+    add("--project", action="store_true", help="also write DIR/project, with the true cameras and masks")
     add = parser.add_argument_group("further passes, and faults").add_argument
     add("--tilt", metavar="DEGREES", type=float, help="add a pass with the table tilted")
     add("--turn-over", action="store_true", help="add a pass with the subject turned over")

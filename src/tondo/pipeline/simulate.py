@@ -1,12 +1,14 @@
-"""`tondo simulate`: photos from a ray-traced turntable studio, with the truth about them."""
+"""`tondo simulate`: photos from a ray-traced turntable studio, room or street, with the truth about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from tondo.calibration.disc import DISC
+from tondo.errors import TondoError
 from tondo.progress import Progress, silent
-from tondo.simulation.options import TurntableOptions
+from tondo.simulation.options import TourOptions, TurntableOptions
+from tondo.simulation.tour import SCAN, simulate_tour
 from tondo.simulation.turntable import simulate_turntable
 
 
@@ -18,10 +20,25 @@ class Simulation:
     truth: Path
     count: int
     marker_size: float | None
+    scan: Path | None = None
+    dual_fisheye: float | None = None  # each lens's field, in degrees
 
 
-def simulate(output: Path | str, *, progress: Progress = silent, **keywords: Any) -> Simulation:
-    """Write `output/photos` and `output/truth`. The keywords are the fields of `TurntableOptions`."""
-    folder, options = Path(output), TurntableOptions(**keywords)
-    count = len(simulate_turntable(folder, options, progress).views)
-    return Simulation(folder / "photos", folder / "truth", count, DISC.marker_size if options.markers else None)
+def simulate(
+    output: Path | str, *, scene: str = "turntable", progress: Progress = silent, **keywords: Any
+) -> Simulation:
+    """Write `output/photos` and `output/truth`. The keywords are the fields of `TurntableOptions`, or for any other
+    `scene` those of `TourOptions`."""
+    folder = Path(output)
+    photos, truth = folder / "photos", folder / "truth"
+    known = {field.name for field in fields(TurntableOptions if scene == "turntable" else TourOptions)}
+    if foreign := sorted(set(keywords) - known):
+        raise TondoError(f"The {scene} scene has no {foreign[0].replace('_', ' ')}. Leave it out, or change --scene.")
+    if scene == "turntable":
+        options = TurntableOptions(**keywords)
+        count = len(simulate_turntable(folder, options, progress).views)
+        return Simulation(photos, truth, count, DISC.marker_size if options.markers else None)
+    tour = TourOptions(**keywords | {"scene": scene})
+    simulate_tour(folder, tour, progress)
+    scan, field = folder / SCAN if tour.scan_points else None, tour.field if tour.camera == "dual-fisheye" else None
+    return Simulation(photos, truth, tour.position_count, None, scan, field)

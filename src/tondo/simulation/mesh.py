@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tondo.arrays import Floats, Ints
 
@@ -47,6 +48,34 @@ def loft(rings: Floats, uv: Floats) -> Mesh:
     around = np.gradient(np.concatenate([rings[:, -2:-1], rings, rings[:, 1:2]], axis=1), axis=1)[:, 1:-1]
     normals = unit(np.cross(around, np.gradient(rings, axis=0)))
     return Mesh(rings.reshape(-1, 3), faces, normals.reshape(-1, 3), uv.reshape(-1, 2))
+
+
+def panel(corner: ArrayLike, right: ArrayLike, down: ArrayLike, step: float = np.inf) -> Mesh:
+    """A rectangle from its top left `corner`, under one whole texture, with vertices at most `step` apart."""
+    sides = np.array([right, down], float)
+    across, rows = (np.linspace(0, 1, int(length / step) + 2) for length in np.linalg.norm(sides, axis=1))
+    uv = np.stack(np.meshgrid(across, rows[::-1]), axis=-1)
+    flat = loft(np.asarray(corner) + uv @ sides, uv)
+    return replace(flat, normals=np.tile(unit(np.cross(sides[1], sides[0])), (len(flat.vertices), 1)))
+
+
+def block(low: ArrayLike, high: ArrayLike, step: float = np.inf, span: float = 0) -> Mesh:
+    """A box. Each side shows the whole texture, or its own part of one that is `span` metres wide."""
+    start = np.asarray(low, float)
+    x, y, z = np.diag(np.asarray(high) - start)
+    sides = (z, x, -z), (x + z, y, -z), (x + y + z, -x, -z), (y + z, -y, -z), (y + z, x, -y), (0 * x, x, y)
+    meshes = [panel(start + corner, right, down, step) for corner, right, down in sides]
+    for number, (_, *edges) in enumerate(sides if span else ()):
+        uv = meshes[number].uv * np.linalg.norm(edges, axis=1) / span + 0.37 * number + start.sum()
+        meshes[number] = replace(meshes[number], uv=uv)
+    return join(meshes)
+
+
+def lathe(foot: ArrayLike, outline: ArrayLike, columns: int = 17) -> Mesh:
+    """`outline` (R, 2) of radius and height, turned about the upright through `foot`."""
+    radii, heights = np.asarray(outline, float).T
+    uv = np.stack(np.meshgrid(np.linspace(0, 1, columns), np.linspace(1, 0, len(radii))), axis=-1)
+    return loft(np.asarray(foot) + turn(np.outer(radii, np.ones(columns)), heights), uv)
 
 
 def arc_length(line: Floats) -> Floats:

@@ -1,9 +1,9 @@
-"""What a simulated turntable capture is to be like."""
+"""What a simulated capture is to be like."""
 
 from dataclasses import dataclass
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import cv2
 
@@ -11,6 +11,8 @@ from tondo.errors import TondoError
 
 Subject = Literal["matte", "glossy", "featureless", "vase", "black", "chrome", "glass"]
 Backdrop = Literal["black", "cloth", "room"]
+Site = Literal["room", "empty-room", "walk"]
+WideCamera = Literal["dual-fisheye", "fisheye", "panorama"]
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,13 @@ class TurntableOptions:
         return (150 if self.video else 18) if self.positions is None else self.positions
 
     def __post_init__(self) -> None:
-        for name, choices in ("subject", get_args(Subject)), ("backdrop", get_args(Backdrop)):
-            if getattr(self, name) not in choices:
-                raise TondoError(f"There is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}.")
+        _require_among(subject=(self.subject, Subject), backdrop=(self.backdrop, Backdrop))
         if not (self.dictionary.startswith("DICT_") and hasattr(cv2.aruco, self.dictionary)):
             raise TondoError(f"OpenCV has no dictionary {self.dictionary!r}. Give a name such as DICT_5X5_100.")
-        unbounded = float("inf")
-        for name, value, lowest, highest in (
+        _require_within(
             ("cameras", self.camera_count, 1, 99),
-            ("positions", self.position_count, 2, unbounded),
-            ("size", min(self.size), 16, unbounded),
+            ("positions", self.position_count, 2, inf),
+            ("size", min(self.size), 16, inf),
             ("enlarge", self.enlarge, 1, 16),
             ("focal", self.focal, 24, 600),
             ("elevation", self.elevation, 0, 89),
@@ -68,12 +67,67 @@ class TurntableOptions:
             ("bump", self.bump, -10, 10),
             ("bump camera", self.bump_camera, 1, self.camera_count),
             ("bump position", self.bump_position, 1, self.position_count),
-            ("seed", self.seed, 0, unbounded),
-        ):
-            if not lowest <= value <= highest:
-                allowed = f"from {lowest} to {highest}" if isfinite(highest) else f"at least {lowest}"
-                raise TondoError(f"Cannot simulate with {name} set to {value}. Make it {allowed}.")
+            ("seed", self.seed, 0, inf),
+        )
         if any(side % self.enlarge for side in self.size):
             raise TondoError(f"Both sides of the photos must be multiples of {self.enlarge}, the enlargement.")
         if self.video and (self.camera_count > 1 or self.tilt or self.turn_over or self.nudge):
             raise TondoError("A video is one pass before one camera. Leave out cameras, tilt, turn over and nudge.")
+
+
+@dataclass(frozen=True)
+class TourOptions:
+    """A 360° camera and a laser scanner, carried round a place."""
+
+    scene: Site = "room"
+    camera: WideCamera = "dual-fisheye"
+    field: float = 200.0  # degrees across a fisheye's circle
+    positions: int | None = None  # 40 in a room, or 300 on a walk or in a video
+    size: tuple[int, int] | None = None  # of each lens's picture: 800×800, or 1600×800 for a panorama
+    video: bool = False
+    scan_points: int = 2_000_000  # pulses, of which those into the sky are lost; 0 for no scan
+    stations: int | None = None  # three in a room, or eight on a walk
+    test_views: int = 24
+    project: bool = False  # whether to write the photos with their true cameras as a project, too
+    seed: int = 0
+
+    @property
+    def position_count(self) -> int:
+        return (300 if self.video or self.scene == "walk" else 40) if self.positions is None else self.positions
+
+    @property
+    def station_count(self) -> int:
+        return (8 if self.scene == "walk" else 3) if self.stations is None else self.stations
+
+    @property
+    def lens_size(self) -> tuple[int, int]:
+        return self.size or (1600 if self.camera == "panorama" else 800, 800)
+
+    def __post_init__(self) -> None:
+        _require_among(scene=(self.scene, Site), camera=(self.camera, WideCamera))
+        _require_within(
+            ("field", self.field, 120, 240),
+            ("positions", self.position_count, 2, inf),
+            ("size", min(self.lens_size), 16, inf),
+            ("stations", self.station_count, 1, 999),
+            ("scan points", self.scan_points or inf, 100 * self.station_count, inf),
+            ("test views", self.test_views, 0, inf),
+            ("seed", self.seed, 0, inf),
+        )
+        width, height = self.lens_size
+        if self.camera == "panorama" and width != 2 * height:
+            raise TondoError(f"A panorama is twice as wide as it is high. Make its size {2 * height}x{height}.")
+
+
+def _require_among(**settings: tuple[str, Any]) -> None:
+    """Each is a value and its Literal."""
+    for name, (value, kind) in settings.items():
+        if value not in get_args(kind):
+            raise TondoError(f"There is no {name} {value!r}. Choose from {', '.join(get_args(kind))}.")
+
+
+def _require_within(*settings: tuple[str, float, float, float]) -> None:
+    for name, value, lowest, highest in settings:
+        if not lowest <= value <= highest:
+            allowed = f"from {lowest} to {highest}" if isfinite(highest) else f"at least {lowest}"
+            raise TondoError(f"Cannot simulate with {name} set to {value}. Make it {allowed}.")

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tondo.arrays import Floats, Ints
+from tondo.arrays import Bytes, Floats, Ints
 from tondo.errors import TondoError
 from tondo.formats.colmap import write_colmap
 from tondo.formats.files import whole_file
@@ -21,6 +21,8 @@ from tondo.scene.views import Scene, Sightings, View
 from tondo.simulation.mesh import Mesh, unit
 from tondo.simulation.sensor import develop
 from tondo.simulation.studio import Studio
+
+_FRAMES_PER_SECOND = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def photograph(
     """Write JPEG photos, or PNG ones that are cut out, and in `coverages` how much of each pixel the subject covers."""
     names = sorted(name for pose in poses for name in pose.exposures)
     seats = {name: (pose.studio, shot.camera) for pose in poses for name, shot in pose.exposures.items()}
-    points, sightings = _tie_points([seats[name] for name in names], rng)
+    points, sightings = tie_points([seats[name] for name in names], rng)
     colours, noise = np.zeros((len(sightings.point), 3), np.uint8), rng.spawn(len(names))
     taken = count(1)
 
@@ -63,8 +65,7 @@ def photograph(
             number, cut_out = names.index(name), name.endswith(".png")
             light, covered = _expose(studio, exposure)
             photo = develop(light, covered if cut_out else None, noise[number])
-            with whole_file(folder / name) as path:
-                Image.fromarray(photo).save(path, "PNG" if cut_out else "JPEG", quality=95, subsampling=0)
+            save_photo(folder / name, photo)
             if coverages:
                 with whole_file(coverages / f"{name}.png") as path:
                     path.write_bytes(cv2.imencode(".png", cv2.convertScaleAbs(covered, alpha=255))[1].tobytes())
@@ -77,6 +78,23 @@ def photograph(
     views = tuple(View(name, seats[name][1], folder / name) for name in names)
     first_sighting = np.unique(sightings.point, return_index=True)[1]
     return Scene(views, Cloud(points, colours[first_sighting]), sightings, np.zeros(3), "m")
+
+
+def save_photo(path: Path, photo: Bytes) -> None:
+    with whole_file(path) as unfinished:
+        Image.fromarray(photo).save(unfinished, "PNG" if path.suffix == ".png" else "JPEG", quality=95, subsampling=0)
+
+
+def write_video(path: Path, frames: Sequence[Path], size: tuple[int, int]) -> None:
+    """Motion JPEG, which OpenCV encodes by itself on every system."""
+    writer = cv2.VideoWriter(str(path), cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), _FRAMES_PER_SECOND, size)
+    if not writer.isOpened():
+        raise TondoError(f"OpenCV cannot write a video in {path.parent.parent}. Simulate into another folder.")
+    writer.set(cv2.VIDEOWRITER_PROP_QUALITY, 95)
+    for file in frames:
+        with Image.open(file) as frame:
+            writer.write(cv2.cvtColor(np.asarray(frame), cv2.COLOR_RGB2BGR))
+    writer.release()
 
 
 def write_truth(folder: Path, scene: Scene, surface: Mesh) -> None:
@@ -96,7 +114,7 @@ def _expose(studio: Studio, exposure: Exposure) -> tuple[Floats, Floats]:
     return light, covered
 
 
-def _tie_points(seats: Sequence[tuple[Studio, Camera]], rng: np.random.Generator) -> tuple[Floats, Sightings]:
+def tie_points(seats: Sequence[tuple[Studio, Camera]], rng: np.random.Generator) -> tuple[Floats, Sightings]:
     """Points scattered over the subject, which every studio shares, where at least two cameras see them."""
     subject, lens = seats[0][0].subject, seats[0][1].lens
     corners, tries = subject.vertices[subject.faces], min(4000, 8 * min(lens.width, lens.height))

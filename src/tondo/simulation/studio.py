@@ -9,6 +9,7 @@ import numpy as np
 
 from tondo.arrays import Bytes, Floats, Ints
 from tondo.geometry.camera import Camera
+from tondo.geometry.lens import Lens
 from tondo.geometry.rays import RayCaster
 from tondo.scene.colour import decode, encode
 from tondo.scene.model import Rendering
@@ -18,6 +19,7 @@ from tondo.simulation.textures import plain
 from tondo.simulation.tracing import Stage, aim, trace
 
 _OUTLINE_RAYS = 13
+_NO_FAN = np.zeros((0, 0, 3), np.float32)
 _EDGE_CONTRAST = 0.05  # in the square root of light, which is about how the eye and sRGB count
 _GLASS_SHADOW = 0.75  # the share of a lamp's light that gets through
 
@@ -60,7 +62,7 @@ _DARKNESS = Room(plain((0, 0, 0)))
 
 
 class Studio:
-    """The subject's `parts`, and any `props`, under `lights`. Lenses are pinholes or SIMPLE_RADIAL."""
+    """The subject's `parts`, and any `props`, under `lights`. Without any, each part's tint is the light on it."""
 
     def __init__(
         self,
@@ -87,8 +89,8 @@ class Studio:
             sheets=np.column_stack([sizes.prod(axis=1).cumsum() - sizes.prod(axis=1), sizes]),
             texels=np.concatenate([material.texture.reshape(-1, 3) for material in materials]),
             linear=decode(np.arange(256, dtype=np.uint8)),
-            lamps=np.array([light.direction for light in lights]),
-            highlights=np.array([[_highlight(material, light) for light in lights] for material in materials]),
+            lamps=np.array([light.direction for light in lights]).reshape(-1, 3),
+            highlights=np.array([np.reshape([_highlight(m, light) for light in lights], (-1, 5)) for m in materials]),
             room_from_studio=np.eye(4),
             walls=np.array([(-half, -half, room.floor), (half, half, half)], float),
         )
@@ -108,17 +110,17 @@ class Studio:
     def depth(self, camera: Camera) -> Floats:
         """(H, W) along the camera's axis through each pixel's centre, 0 where nothing is there."""
         rays = np.empty((camera.lens.height, camera.lens.width, 3), np.float32)
-        aim(*_eye_and_optics(camera), rays)
+        aim(_eye(camera), _optics(camera.lens), rays)
         return self.caster.cast(camera.position, rays.reshape(-1, 3)).distance.reshape(rays.shape[:2])
 
-    def expose(self, camera: Camera) -> tuple[Floats, Floats]:
+    def expose(self, camera: Camera, fan: Floats = _NO_FAN) -> tuple[Floats, Floats]:
         """The linear light (H, W, 3) on the sensor, and the share (H, W) of each pixel that the subject covers.
 
-        An edge that crosses a pixel parts its corners, so rays through the corners show where more are needed."""
+        An edge that crosses a pixel parts its corners, so rays through the corners show where more are needed.
+        A lens other than a pinhole or SIMPLE_RADIAL needs those rays as a `fan` (H + 1, W + 1, 3), NaN where blind."""
         height, width = camera.lens.height, camera.lens.width
-        grid = np.empty((height + 1, width + 1, 2), np.float32)
-        grid[..., 0], grid[..., 1] = np.arange(width + 1), np.arange(height + 1)[:, None]
-        seen, parts = self._trace(camera, grid.reshape(-1, 2), np.zeros((1, 2)))
+        grid = corner_grid(width, height)
+        seen, parts = self._trace(camera, fan, grid.reshape(-1, 2), np.zeros((1, 2)))
         seen, parts = seen.reshape(height + 1, width + 1, 4), parts.reshape(height + 1, width + 1)
         picture = np.asarray(cv2.blur(seen, (2, 2), anchor=(0, 0)), np.float32)[:-1, :-1]
 
@@ -129,28 +131,45 @@ class Studio:
         counts = np.maximum(wanted[rows, columns], _OUTLINE_RAYS * outline[rows, columns])
         for count in np.unique(counts):
             chosen = rows[counts == count], columns[counts == count]
-            picture[chosen] = self._trace(camera, grid[chosen], _lattice(count))[0]
+            picture[chosen] = self._trace(camera, fan, grid[chosen], _lattice(count))[0]
         return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB), np.float32), picture[..., 3].copy()
+
+    def glance(self, camera: Camera, fan: Floats) -> Floats:
+        """The linear light (H, W, 3) along each ray of a `fan` (H, W, 3) in the camera's frame, at least 2×2."""
+        places = corner_grid(fan.shape[1] - 1, fan.shape[0] - 1).reshape(-1, 2)
+        return self._trace(camera, fan, places, np.zeros((1, 2)))[0][:, :3].reshape(fan.shape)
 
     def _lit(self, stage: Stage, room_from_studio: Floats) -> Stage:
         rotation = room_from_studio[:3, :3]
         clearness = _GLASS_SHADOW * (stage.finishes[stage.part_of_face, 1] > 0)
-        falling, seen = illuminate(self.surface, self.caster, self._lights, rotation, clearness)
+        falling, seen = np.ones_like(self._tint), self._tint[:, :0]
+        if self._lights:
+            falling, seen = illuminate(self.surface, self.caster, self._lights, rotation, clearness)
         vertices = np.hstack([stage.vertices, falling * self._tint, seen]).astype(np.float32)
         return stage._replace(vertices=vertices, lamps=stage.lamps @ rotation, room_from_studio=room_from_studio.copy())
 
-    def _trace(self, camera: Camera, pixels: Floats, offsets: Floats) -> tuple[Floats, Ints]:
+    def _trace(self, camera: Camera, fan: Floats, pixels: Floats, offsets: Floats) -> tuple[Floats, Ints]:
         seen, parts = np.empty((len(pixels), 4), np.float32), np.empty(len(pixels), np.int16)
-        trace(self._stage, *_eye_and_optics(camera), pixels, offsets, seen, parts)
+        optics = np.zeros(5) if len(fan) else _optics(camera.lens)
+        trace(self._stage, _eye(camera), optics, fan, pixels, offsets, seen, parts)
         return seen, parts
 
 
-def _eye_and_optics(camera: Camera) -> tuple[Floats, Floats]:
-    lens = camera.lens
+def corner_grid(width: int, height: int) -> Floats:
+    """The corners (height + 1, width + 1, 2) of a picture's pixels."""
+    grid = np.empty((height + 1, width + 1, 2), np.float32)
+    grid[..., 0], grid[..., 1] = np.arange(width + 1), np.arange(height + 1)[:, None]
+    return grid
+
+
+def _eye(camera: Camera) -> Floats:
+    return np.ascontiguousarray(np.vstack([camera.camera_from_world[:3, :3], camera.position]))
+
+
+def _optics(lens: Lens) -> Floats:
     if lens.distorted and lens.model != "SIMPLE_RADIAL":
         raise ValueError(f"a {lens.model} lens cannot be simulated")
-    optics = np.array([*lens.focal, *lens.centre, lens.params[3] if lens.distorted else 0], float)
-    return np.ascontiguousarray(np.vstack([camera.camera_from_world[:3, :3], camera.position])), optics
+    return np.array([*lens.focal, *lens.centre, lens.params[3] if lens.distorted else 0], float)
 
 
 def _spread(corners: Floats | Ints) -> Floats:

@@ -34,18 +34,22 @@ class Stage(NamedTuple):
 
 @kernel
 def trace(
-    stage: Stage, eye: Floats, optics: Floats, pixels: Floats, offsets: Floats, seen: Floats, parts: Ints
+    stage: Stage, eye: Floats, optics: Floats, fan: Floats, pixels: Floats, offsets: Floats, seen: Floats, parts: Ints
 ) -> None:
     """Set `seen` (N, 4) to the light and the subject's share, averaged over `offsets` (K, 2) from `pixels` (N, 2).
 
     `parts` (N,) gets the part that the last ray met first, or −1. `eye` (4, 3) holds the camera's axes and place, and
-    `optics` its fx, fy, cx, cy and k1."""
+    `optics` its fx, fy, cx, cy and k1. Any other lens gives a `fan` (H + 1, W + 1, 3) of rays through pixels' corners."""
     waiting, entries = np.empty(STACK, np.int64), np.empty(STACK, np.float32)
     paths = np.empty((_MOST_BOUNCES + 2, 9))  # origin, direction, weight, bounces, and whether it is inside glass
     for pixel in range(len(pixels)):
         light, covered = (0.0, 0.0, 0.0), 0.0
         for sample in range(len(offsets)):
-            direction = _ray(eye, optics, pixels[pixel, 0] + offsets[sample, 0], pixels[pixel, 1] + offsets[sample, 1])
+            x, y = pixels[pixel, 0] + offsets[sample, 0], pixels[pixel, 1] + offsets[sample, 1]
+            direction = _fanned(eye, fan, x, y) if len(fan) else _ray(eye, optics, x, y)
+            if np.isnan(direction[0]):  # outside a fisheye's circle
+                parts[pixel] = -1
+                continue
             direction = times(direction, 1 / np.sqrt(dot(direction, direction)))
             brought, part = _follow(stage, triple(eye, 3), direction, paths, waiting, entries)
             light, covered, parts[pixel] = add(light, brought), covered + stage.finishes[part, 2], part
@@ -68,6 +72,16 @@ def _ray(eye: Floats, optics: Floats, x: Real, y: Real) -> Reals:
     bend = optics[4] * (u * u + v * v)
     straightened = 1 - bend * (1 - bend * (3 - bend * (12 - 55 * bend)))  # the series that inverts r(1 + k1 r²)
     ray: Reals = mix((triple(eye, 0), triple(eye, 1), triple(eye, 2)), (u * straightened, v * straightened, 1.0))
+    return ray
+
+
+@inlined
+def _fanned(eye: Floats, fan: Floats, x: Real, y: Real) -> Reals:
+    column, row = min(int(x), fan.shape[1] - 2), min(int(y), fan.shape[0] - 2)
+    x, y = x - column, y - row
+    upper = add(times(triple(fan[row], column), 1 - x), times(triple(fan[row], column + 1), x))
+    lower = add(times(triple(fan[row + 1], column), 1 - x), times(triple(fan[row + 1], column + 1), x))
+    ray: Reals = mix((triple(eye, 0), triple(eye, 1), triple(eye, 2)), add(times(upper, 1 - y), times(lower, y)))
     return ray
 
 

@@ -6,12 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from PIL import Image
 
 from tondo.arrays import Floats
-from tondo.errors import TondoError
 from tondo.formats.files import whole_folder
 from tondo.formats.shapes import write_shape
 from tondo.geometry.camera import Camera
@@ -24,14 +21,14 @@ from tondo.simulation.foliage import plants
 from tondo.simulation.lights import SOFT_BOXES, bearing
 from tondo.simulation.options import TurntableOptions
 from tondo.simulation.rig import arc, arc_radius, spin
-from tondo.simulation.shoot import Exposure, Pose, photograph, require_absent, write_truth
+from tondo.simulation.shoot import Exposure, Pose, photograph, require_absent, write_truth, write_video
 from tondo.simulation.studio import Part, Room, Studio
 from tondo.simulation.subjects import make_subject, resting
 
 _VIDEO = "turn.avi"
 _TURN_ERROR = 0.3  # degrees
 _HINGE = np.array([0.0, 0.0, -0.03])  # about which the table tilts
-_VIDEO_DEGREES, _FRAMES_PER_SECOND = 385, 15
+_VIDEO_DEGREES = 385
 
 
 def simulate_turntable(folder: Path, options: TurntableOptions | None = None, progress: Progress = silent) -> Scene:
@@ -48,7 +45,7 @@ def simulate_turntable(folder: Path, options: TurntableOptions | None = None, pr
         if options.video:
             with TemporaryDirectory(dir=taken) as frames:
                 scene = photograph(poses, Path(frames), rng, progress, truth / "objects")
-                _write_video(taken / _VIDEO, scene, options.size)
+                write_video(taken / _VIDEO, [view.photo for view in scene.views], options.size)
         else:
             scene = photograph(poses, taken, rng, progress, truth / "objects")
         write_truth(truth, scene, poses[0].studio.subject)
@@ -143,15 +140,3 @@ def _room(options: TurntableOptions, rng: np.random.Generator) -> Room:
     size = int(np.clip(3 * min(options.size) / options.enlarge, 256, 2048))
     paint = textures.cloth if options.backdrop == "cloth" else textures.clutter
     return Room(paint(size, rng), 1.2 * arc_radius(options))
-
-
-def _write_video(path: Path, frames: Scene, size: tuple[int, int]) -> None:
-    """Motion JPEG, which OpenCV encodes by itself on every system."""
-    writer = cv2.VideoWriter(str(path), cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), _FRAMES_PER_SECOND, size)
-    if not writer.isOpened():
-        raise TondoError(f"OpenCV cannot write a video in {path.parent.parent}. Simulate into another folder.")
-    writer.set(cv2.VIDEOWRITER_PROP_QUALITY, 95)
-    for view in frames.views:
-        with Image.open(view.photo) as frame:
-            writer.write(cv2.cvtColor(np.asarray(frame), cv2.COLOR_RGB2BGR))
-    writer.release()
