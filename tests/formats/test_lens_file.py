@@ -7,6 +7,7 @@ from tondo.formats.lens_file import LENS_SUFFIXES, read_lens, write_lens
 from tondo.geometry.lens import Lens
 
 LENS = Lens("FULL_OPENCV", 640, 480, (500, 501, 322.5, 236.5, -0.2, 0.1, 0.001, -0.002, 0.03, 0.01, 0.02, 0.04))
+FRONT = Lens("OPENCV_FISHEYE", 800, 800, (225, 226, 403, 398, 0.02, -0.01, 0.002, -0.0005))
 ROS = """image_width: 640
 image_height: 480
 camera_name: Küche
@@ -75,3 +76,20 @@ def test_visp_states_its_distortion_in_the_last_model(tmp_path):
     models = model.format(590, "") + model.format(600, "<kud>-0.1</kud><kdu>0.11</kdu>")
     (file := tmp_path / "camera.xml").write_text(f"<root><camera>{size}{models}</camera></root>")
     assert read_lens(file) == Lens("OPENCV", 640, 480, (600, 601, 320, 240, -0.1, 0, 0, 0))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yml", "a.xml"])
+def test_a_fisheye_stays_one_in_every_format(tmp_path, name):
+    write_lens(tmp_path / name, FRONT)
+    assert read_lenses(tmp_path / name) == {"": FRONT}
+
+
+def test_a_pair_is_read_whole_or_refused(tmp_path):
+    back = FRONT.resized(400, 400)
+    write_pair(file := tmp_path / "a.json", {"back": (back, {}), "front": (FRONT, {"rms_px": 0.1})})
+    assert read_lenses(file) == {"front": FRONT, "back": back}
+    with pytest.raises(TondoError, match="both lenses"):
+        read_lens(file)
+    file.write_text(file.read_text("utf-8").replace('"back"', '"rear"'), "utf-8")
+    with pytest.raises(TondoError, match="lacks 'back'"):
+        read_lenses(file)

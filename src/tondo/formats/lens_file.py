@@ -1,4 +1,4 @@
-"""One lens in a file: our JSON, OpenCV's YAML, XML or JSON, ROS's camera_info, or ViSP's XML."""
+"""A lens in a file: our JSON, which may hold a pair, OpenCV's YAML, XML or JSON, ROS's camera_info, or ViSP's XML."""
 
 import re
 from collections.abc import Mapping
@@ -9,31 +9,46 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
+from tondo.errors import TondoError
 from tondo.formats.files import read_json, reading, whole_file, write_json
 from tondo.geometry.lens import PARAMETERS, Lens
+from tondo.scene.dual_fisheye import LENSES
 
 LENS_SUFFIXES = (".json", ".yml", ".yaml", ".xml")
 _REMEDY = "Give a file from `tondo calibrate lens`, OpenCV's calibration or ROS's camera_info."
+_FISHEYE = "OPENCV_FISHEYE"
 _HALF_PIXEL = 0.5  # OpenCV and ROS put the first pixel's centre at (0, 0)
 
 
 def read_lens(path: Path) -> Lens:
+    if "" not in (lenses := read_lenses(path)):
+        raise TondoError(f"{path} holds both lenses of a dual fisheye. Give the file of a single lens here.")
+    return lenses[""]
+
+
+def read_lenses(path: Path) -> dict[str, Lens]:
+    """A pair under "front" and "back", each in the pixels of its half of a frame, or else one lens under ""."""
     with reading(path, _REMEDY):
         fields = _fields(path)
+        if "lenses" in fields:
+            return {name: _from_ours(fields["lenses"][name]) for name in LENSES}
         if "params" in fields:
-            width, height = int(fields["width"]), int(fields["height"])
-            return Lens(str(fields["model"]), width, height, tuple(_numbers(fields["params"])))
-        return _from_visp(fields) if "px" in fields else _from_opencv(fields)
+            return {"": _from_ours(fields)}
+        return {"": _from_visp(fields) if "px" in fields else _from_opencv(fields)}
+
+
+def write_pair(path: Path, lenses: Mapping[str, tuple[Lens, Mapping[str, object]]]) -> None:
+    """As JSON: the front and back lenses, each with its details."""
+    write_json(path, {"lenses": {name: _as_ours(*lenses[name]) for name in LENSES}})
 
 
 def write_lens(path: Path, lens: Lens, details: Mapping[str, object] | None = None) -> None:
     """As JSON, with `details` beside the lens, or in OpenCV's form where the suffix is .yml, .yaml or .xml."""
     if path.suffix.lower() not in LENS_SUFFIXES[1:]:
-        own = {"model": lens.model, "width": lens.width, "height": lens.height, "params": lens.params}
-        write_json(path, own | dict(details or {}) | own)
+        write_json(path, _as_ours(lens, details or {}))
         return
-    if lens.model not in ("PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"):
-        raise ValueError(f"OpenCV's standard model cannot hold a {lens.model} lens")
+    if lens.model not in ("PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV", _FISHEYE):
+        raise ValueError(f"OpenCV's models cannot hold a {lens.model} lens")
     named = dict(zip(PARAMETERS[lens.model].split(), lens.params, strict=True))
     terms = [named.get(name, 0.0) for name in PARAMETERS["FULL_OPENCV"].split()[4:]]
     (fx, fy), (cx, cy) = lens.focal, lens.centre
@@ -41,9 +56,22 @@ def write_lens(path: Path, lens: Lens, details: Mapping[str, object] | None = No
     storage.write("image_width", lens.width)
     storage.write("image_height", lens.height)
     storage.write("camera_matrix", np.array([[fx, 0, cx - _HALF_PIXEL], [0, fy, cy - _HALF_PIXEL], [0, 0, 1]]))
-    storage.write("distortion_coefficients", np.array([terms if any(terms[5:]) else terms[:5]]).T)
+    terms = terms if any(terms[5:]) else terms[:5]
+    storage.write("distortion_coefficients", np.array([lens.params[4:] if lens.fisheye else terms]).T)
+    if lens.fisheye:
+        storage.write("distortion_model", "equidistant")  # as ROS names it
+        storage.write("fisheye_model", 1)  # and as OpenCV's sample does
     with whole_file(path) as temporary:
         temporary.write_bytes(storage.releaseAndGetString().encode())
+
+
+def _as_ours(lens: Lens, details: Mapping[str, object]) -> dict[str, object]:
+    own = {"model": lens.model, "width": lens.width, "height": lens.height, "params": lens.params}
+    return own | dict(details) | own
+
+
+def _from_ours(fields: dict[str, Any]) -> Lens:
+    return Lens(str(fields["model"]), int(fields["width"]), int(fields["height"]), tuple(_numbers(fields["params"])))
 
 
 def _fields(path: Path) -> dict[str, Any]:
@@ -78,7 +106,7 @@ def _from_opencv(fields: dict[str, Any]) -> Lens:
     pinhole = matrix[0], matrix[4], matrix[2] + _HALF_PIXEL, matrix[5] + _HALF_PIXEL
     kind = fields.get("distortionmodel") or fields.get("cameramodel") or "plumb_bob"
     if kind in ("equidistant", "fisheye") or int(fields.get("fisheyemodel", 0)):
-        return Lens("OPENCV_FISHEYE", width, height, (*pinhole, *terms))
+        return Lens(_FISHEYE, width, height, (*pinhole, *terms))
     if kind not in ("plumb_bob", "rational_polynomial", "radtan"):
         raise ValueError(f"its distortion model, {kind!r}, is not plumb_bob, rational_polynomial or equidistant")
     if len(terms) not in (0, 4, 5, 8, 12, 14) or any(terms[8:]):
