@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tondo import TondoError
-from tondo.formats.lens_file import LENS_SUFFIXES, read_lens, write_lens
+from tondo.formats.lens_file import LENS_SUFFIXES, read_lens, read_lenses, write_lens, write_pair
 from tondo.geometry.lens import Lens
 
 LENS = Lens("FULL_OPENCV", 640, 480, (500, 501, 322.5, 236.5, -0.2, 0.1, 0.001, -0.002, 0.03, 0.01, 0.02, 0.04))
