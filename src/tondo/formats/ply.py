@@ -1,7 +1,7 @@
 """The vertices of a PLY file, as a NumPy record array."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2",
     "int": "i4", "uint": "u4", "float": "f4", "double": "f8",
 }  # fmt: skip
+_LINES = 100_000
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -39,10 +40,15 @@ class Vertices:
         return self.rows[list(names)].astype(packed).view(dtype).reshape(len(self.rows), len(names))
 
     def colours(self) -> Bytes | None:
+        stored, fractions = self.stored_colours()
+        return None if stored is None else colour_bytes(stored, fractions)
+
+    def stored_colours(self) -> tuple[Floats | None, bool]:
+        """With whether they may be fractions."""
         for names in ("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b"):
             if names[0] in self.names:
-                return colour_bytes(self.columns(names, np.float32), self.rows.dtype[names[0]].kind == "f")
-        return None
+                return self.columns(names, np.float32), self.rows.dtype[names[0]].kind == "f"
+        return None, False
 
 
 @dataclass
@@ -74,19 +80,27 @@ def read_vertices(path: Path) -> Vertices:
 
 def read_element(file: BinaryIO, element: Element, encoding: str) -> NDArray[np.void]:
     """The rows of an element without lists."""
-    dtype = element.dtype(BYTE_ORDERS[encoding])
-    if encoding != "ascii":
-        rows = read_records(file, dtype, element.count)
-    else:
-        lines = islice(filter(bytes.strip, file), element.count)
-        blocks = [np.zeros(0, dtype)]
-        while block := list(islice(lines, 100_000)):
-            if not block[-1].endswith(b"\n") and len(block[-1].split()) < len(element.properties):
+    blocks = list(read_blocks(file, element, encoding, _LINES if encoding == "ascii" else element.count))
+    return (
+        blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, element.dtype(BYTE_ORDERS[encoding])), *blocks])
+    )
+
+
+def read_blocks(file: BinaryIO, element: Element, encoding: str, most: int) -> Iterator[NDArray[np.void]]:
+    """The same, `most` at a time."""
+    dtype, found = element.dtype(BYTE_ORDERS[encoding]), 0
+    while wanted := min(most, element.count - found):
+        if encoding == "ascii":
+            block = list(islice(filter(bytes.strip, file), wanted))
+            if block and not block[-1].endswith(b"\n") and len(block[-1].split()) < len(element.properties):
                 block.pop()
-            blocks += [np.loadtxt(block, dtype, ndmin=1)] if block else []
-        rows = np.concatenate(blocks)
-    check_count(len(rows), element.count)
-    return rows
+            rows = np.loadtxt(block, dtype, ndmin=1) if block else np.zeros(0, dtype)
+        else:
+            rows = read_records(file, dtype, wanted)
+        found += len(rows)
+        if len(rows) != wanted:
+            check_count(found, element.count)
+        yield rows
 
 
 def read_records(file: BinaryIO, dtype: np.dtype[np.void], count: int) -> NDArray[np.void]:
@@ -147,9 +161,11 @@ def write_ply(path: Path, rows: NDArray[np.void], faces: Ints | None = None, com
             file.write(records.data)
 
 
-def colour_bytes(colours: Floats | Ints, fractions: bool) -> Bytes:
-    """From 8 or 16 bits, or from 0 to 1 where `fractions` are possible."""
-    brightest = np.nanmax(colours, initial=0)
+def colour_bytes(colours: Floats | Ints, fractions: bool, brightest: float = 0) -> Bytes:
+    """From 8 or 16 bits, or from 0 to 1 where `fractions` are possible. `brightest` is of the whole file."""
+    brightest = brightest or np.nanmax(colours, initial=0)
+    if colours.dtype == np.uint8 and brightest <= 255 and not fractions:
+        return np.asarray(colours, np.uint8)
     factor = 1 / 257 if brightest > 255 else 255 if fractions and brightest <= 1 else 1
     return np.asarray(np.nan_to_num(colours * np.float32(factor)).round().clip(0, 255), np.uint8)
 

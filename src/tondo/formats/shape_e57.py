@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tondo.arrays import Floats
-from tondo.formats.shape_parts import BLOCK, Stated, joined, library
-from tondo.geometry.shape import Shape
+from tondo.arrays import Bytes, Floats
+from tondo.formats.shape_parts import BLOCK, Piece, library
 from tondo.geometry.vectors import turned_axes
 
 _CARTESIAN = "cartesianX", "cartesianY", "cartesianZ"
@@ -16,7 +15,7 @@ _SPHERICAL = "sphericalRange", "sphericalAzimuth", "sphericalElevation"
 _COLOUR = "colorRed", "colorGreen", "colorBlue"
 
 
-def read_e57(path: Path) -> Stated:
+def e57_pieces(path: Path) -> Iterator[Piece]:
     pye57 = library("pye57", "pye57", path)
     with path.open("rb") as file:
         head = file.read(24)
@@ -27,31 +26,47 @@ def read_e57(path: Path) -> Stated:
     try:
         with pye57.E57(str(path)) as file:
             scans = [file.get_header(number) for number in range(file.scan_count)]
-            return joined([part for scan in scans if scan.point_count for part in _parts(pye57, file, scan)]), 1.0
+            total, done = sum(scan.point_count for scan in scans), 0
+            # A cloud that another program merged has no pose, or one that only shifts it into map coordinates.
+            poses = [_pose(scan.node) for scan in scans]
+            posed = (
+                any((rotation != np.eye(3)).any() for rotation, _ in poses)
+                or np.ptp([p[1] for p in poses] or [0], 0).any()
+            )
+            for scan, (rotation, place) in zip(scans, poses, strict=True):
+                raw = posed or not {_SPHERICAL[0], "rowIndex"}.isdisjoint(scan.point_fields)
+                for count, points, colours in _blocks(pye57, file, scan) if scan.point_count else ():
+                    done += count
+                    points = (rotation @ points + place[:, None]).T
+                    yield Piece(points, done / total, colours, station=place if raw else None, metres=1.0)
     except pye57.libe57.E57Exception as error:
         raise ValueError(f"it is damaged ({str(error).strip().splitlines()[0]})") from error
 
 
-def _parts(pye57: Any, file: Any, scan: Any) -> Iterator[Shape]:
+def _blocks(pye57: Any, file: Any, scan: Any) -> Iterator[tuple[int, Floats, Bytes | None]]:
+    """How many points were read, and the valid ones: (3, N) in the scanner's frame, and their colours (N, 3)."""
     place = _CARTESIAN if _CARTESIAN[0] in scan.point_fields else _SPHERICAL
     invalid = "cartesianInvalidState" if place is _CARTESIAN else "sphericalInvalidState"
     columns = {name: np.zeros(BLOCK) for name in (*place, *_COLOUR, invalid) if name in scan.point_fields}
     buffers = pye57.libe57.VectorSourceDestBuffer()
     for name, column in columns.items():
         buffers.append(pye57.libe57.SourceDestBuffer(file.image_file, name, column, BLOCK, True, True))
-    rotation, translation = _pose(scan.node)
+    painted = all(name in columns for name in _COLOUR)
+    limits = np.array([_limits(pye57, scan, name) for name in _COLOUR if painted], np.float32)
     reader = scan.points.reader(buffers)
     try:
         while count := reader.read():
-            valid = np.flatnonzero(columns[invalid][:count] == 0) if invalid in columns else np.arange(count)
-            points = np.stack([columns[name][valid] for name in place], axis=1)
+            flags = columns[invalid][:count] if invalid in columns else np.zeros(0)
+            valid = np.flatnonzero(flags == 0) if flags.any() else slice(count)
+            points = np.stack([columns[name][valid] for name in place])
             if place is _SPHERICAL:
-                points = pye57.utils.convert_spherical_to_cartesian(points)
+                points = pye57.utils.convert_spherical_to_cartesian(points.T).T
             colours = None
-            if all(name in columns for name in _COLOUR):
-                shares = [np.interp(columns[name][valid], _limits(pye57, scan, name), (0, 255)) for name in _COLOUR]
-                colours = np.stack(shares, axis=1).round().astype(np.uint8)
-            yield Shape(points @ rotation.T + translation, colours=colours)
+            if painted:
+                stored = np.stack([columns[name][valid] for name in _COLOUR], dtype=np.float32) - limits[:, :1]
+                stored *= 255 / np.maximum(limits[:, 1:] - limits[:, :1], 1e-9)
+                colours = stored.round().clip(0, 255).astype(np.uint8).T
+            yield count, points, colours
     finally:
         reader.close()
 

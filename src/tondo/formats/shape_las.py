@@ -1,5 +1,6 @@
 """LAS and LAZ. The coordinate system, where there is one, gives the unit."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,34 +8,34 @@ import numpy as np
 
 from tondo.arrays import Floats
 from tondo.errors import TondoError
-from tondo.formats.ply import check_count, colour_bytes
-from tondo.formats.shape_parts import BLOCK, Stated, library
-from tondo.geometry.shape import Shape
+from tondo.formats.ply import check_count
+from tondo.formats.shape_parts import BLOCK, Piece, library
 
 _LINEAR_KEY, _VERTICAL_KEY = 3076, 4099  # GeoTIFF's
 _UNITS = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 
 
-def read_las(path: Path) -> Stated:
+def las_pieces(path: Path) -> Iterator[Piece]:
     laspy = library("laspy", "laspy[lazrs]", path)
     if path.suffix.lower() == ".laz":
         library("lazrs", "laspy[lazrs]", path)
-    points, colours = [np.zeros((0, 3))], []
+    found = 0
     try:
         with laspy.open(path) as reader:
             header = reader.header
             room = max(0, path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             if not header.are_points_compressed:
                 check_count(min(room, header.point_count), header.point_count)
+            metres, painted = _metres(path, header), "red" in header.point_format.dimension_names
             for block in reader.chunk_iterator(10 * BLOCK):
-                points.append(np.stack([block.x, block.y, block.z], axis=1))
-                if "red" in header.point_format.dimension_names:
-                    colours.append(np.stack([block.red, block.green, block.blue], axis=1))
+                found += len(block)
+                colours = np.stack([block.red, block.green, block.blue], axis=1) if painted else None
+                colours = colours if colours is not None and colours.any() else None  # the fields are often left at 0
+                points = np.stack([block.x, block.y, block.z], axis=1)
+                yield Piece(points, found / header.point_count, colours, metres=metres)
     except (laspy.LaspyException, RuntimeError) as error:
         raise ValueError(f"it is cut short, damaged or not a LAS file ({error})") from error
-    check_count(sum(map(len, points)), header.point_count)
-    painted = colour_bytes(np.concatenate(colours), fractions=False) if any(map(np.any, colours)) else None
-    return Shape(np.concatenate(points), colours=painted), _metres(path, header)
+    check_count(found, header.point_count)
 
 
 def _metres(path: Path, header: Any) -> Floats | None:

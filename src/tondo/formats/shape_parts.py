@@ -1,18 +1,47 @@
 """What the readers of clouds and meshes share."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 
 from tondo.arrays import Floats, Ints
 from tondo.errors import TondoError
+from tondo.formats.ply import colour_bytes
 from tondo.geometry.shape import Shape
 
 Stated: TypeAlias = tuple[Shape, Floats | float | None]  # with the metres in the file's unit, where it states one
 BLOCK = 100_000  # lines or points at a time, so that only the result grows with the file
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some of a cloud's `points`, in the file's unit. `read` is the share of the file that is now behind.
+
+    `colours` are as stored, since only the brightest of all tells their range; it may be 0 to 1 if `fractions`.
+    `station` (3,) is where the scanner stood.
+    """
+
+    points: Floats
+    read: float
+    colours: Floats | Ints | None = None
+    normals: Floats | None = None
+    station: Floats | None = None
+    metres: Floats | float | None = None
+    fractions: bool = False
+
+
+def gathered(pieces: Iterable[Piece]) -> Stated:
+    """All the pieces of one file."""
+    parts = list(pieces)
+    brightest = max((np.nanmax(part.colours, initial=0) for part in parts if part.colours is not None), default=0)
+    colours = (None if p.colours is None else colour_bytes(p.colours, p.fractions, brightest) for p in parts)
+    shapes = [Shape(part.points, None, own, part.normals) for part, own in zip(parts, colours, strict=True)]
+    return joined(shapes), parts[0].metres if parts else None
 
 
 def joined(parts: Sequence[Shape]) -> Shape:
@@ -30,6 +59,11 @@ def joined(parts: Sequence[Shape]) -> Shape:
         np.concatenate(colours) if any(part.colours is not None for part in parts) else None,
         np.concatenate(normals) if len(normals) == len(parts) else None,
     )
+
+
+def share_read(file: TextIO) -> float:
+    """Roughly, as a text file reads ahead."""
+    return file.buffer.tell() / max(os.fstat(file.fileno()).st_size, 1)
 
 
 def library(name: str, package: str, path: Path) -> Any:

@@ -1,7 +1,7 @@
 """A PLY file as a cloud or a mesh. A splat gives its means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,7 +11,7 @@ import numpy as np
 from tondo.arrays import Floats, Ints
 from tondo.errors import TondoError
 from tondo.formats import ply
-from tondo.formats.shape_parts import Stated, triangles
+from tondo.formats.shape_parts import BLOCK, Piece, Stated, triangles
 from tondo.formats.splat_ply import is_splat, read_splat
 from tondo.geometry.harmonics import BAND_0
 from tondo.geometry.lengths import parse_length
@@ -40,11 +40,32 @@ def read_ply(path: Path) -> Stated:
                 ply.read_element(file, element, encoding)
     if vertices is None:
         raise ValueError("it has no vertices")
-    points = vertices.columns(_POSITION, np.float64)
+    whole = _piece(vertices, 1)
+    faces = triangles(whole.points, *polygons) if polygons else None
+    return Shape(whole.points, faces, vertices.colours(), whole.normals), whole.metres
+
+
+def is_plain_cloud(path: Path) -> bool:
+    """Whether `ply_pieces` gives all that matters: no splat, and no mesh so coarse that its vertices are no surface."""
+    with path.open("rb") as file:
+        first, *others = ply.read_header(file)[1] or [ply.Element("", 0)]
+    meshed = any(other.count for other in others if other.name in ("face", "tristrips"))
+    return first.name == "vertex" and not is_splat(path) and (first.count > 10 * BLOCK or not meshed)
+
+
+def ply_pieces(path: Path) -> Iterator[Piece]:
+    with path.open("rb") as file:
+        encoding, (vertices, *_), comments = ply.read_header(file)
+        for number, rows in enumerate(ply.read_blocks(file, vertices, encoding, BLOCK)):
+            yield _piece(ply.Vertices(rows, comments), (number * BLOCK + len(rows)) / vertices.count)
+
+
+def _piece(vertices: ply.Vertices, read: float) -> Piece:
+    points, (colours, fractions) = vertices.columns(_POSITION, np.float64), vertices.stored_colours()
     normals = vertices.columns(_NORMAL, np.float32) if _NORMAL[0] in vertices.names else None
-    faces = triangles(points, *polygons) if polygons else None
-    units = [found[1] for text in comments if (found := re.fullmatch(r"(?i)units?[ :=]+(um|mm|cm|m|in|ft)", text))]
-    return Shape(points, faces, vertices.colours(), normals), parse_length(f"1{units[0]}") if units else None
+    stated = (re.fullmatch(r"(?i)units?[ :=]+(um|mm|cm|m|in|ft)", text) for text in vertices.comments)
+    metres = next((parse_length(f"1{found[1]}") for found in stated if found), None)
+    return Piece(points, read, colours, normals, None, metres, fractions)
 
 
 def write_shape(path: Path, shape: Shape, scalars: Mapping[str, Floats] | None = None, metres: bool = False) -> None:

@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 from itertools import compress, islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from tondo.formats.ply import check_count, colour_bytes
-from tondo.formats.shape_parts import BLOCK, Stated, joined
-from tondo.geometry.shape import Shape
+from tondo.formats.shape_parts import BLOCK, Piece, share_read
 
 
-def read_ptx(path: Path) -> Stated:
-    parts: list[Shape] = []
+def ptx_pieces(path: Path) -> Iterator[Piece]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = (line.replace(",", ".") for line in file if not line.isspace())
         while header := list(islice(lines, 10)):
-            parts += _scan(header, lines)
-    return joined(parts), None
+            yield from _scan(header, lines, file)
 
 
-def _scan(header: list[str], lines: Iterator[str]) -> Iterator[Shape]:
+def _scan(header: list[str], lines: Iterator[str], file: TextIO) -> Iterator[Piece]:
     if [len(line.split()) for line in header] != [1, 1, 3, 3, 3, 3, 4, 4, 4, 4]:
         raise ValueError("a scan's header is cut short or damaged")
     cells, found = int(header[0]) * int(header[1]), 0
@@ -36,5 +34,5 @@ def _scan(header: list[str], lines: Iterator[str]) -> Iterator[Shape]:
             if len(block[-1].split()) < 7:
                 raise EOFError
             colours = colour_bytes(np.loadtxt(block, usecols=range(4, 7), ndmin=2), fractions=False)
-        yield Shape(points[returned] @ matrix[:3, :3] + matrix[3, :3], colours=colours)
+        yield Piece(points[returned] @ matrix[:3, :3] + matrix[3, :3], share_read(file), colours, station=matrix[3, :3])
     check_count(found, cells)

@@ -1,6 +1,6 @@
 """XYZ, CSV and PTS. `table` makes sense of the first lines and of any odd block; NumPy reads the rest at speed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,46 +10,46 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tondo.arrays import Floats
-from tondo.formats.ply import check_count, colour_bytes
+from tondo.formats.ply import check_count
 from tondo.formats.shape_columns import Columns, find_columns
-from tondo.formats.shape_parts import Stated
+from tondo.formats.shape_parts import Piece, share_read
 from tondo.formats.table import Row, read_rows
-from tondo.geometry.shape import Shape
 
 _HEAD, _BLOCK = 300, 2000  # lines
 
 
-def read_text(path: Path) -> Stated:
+def text_pieces(path: Path) -> Iterator[Piece]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(islice(file, _HEAD))
             rows = _rows(lines, 0)
             columns = find_columns(rows)
-            tables, counts = [columns.table(rows)], _counts(rows)
-            quickly = _quick_reader([lines[row.line - 1] for row in rows if columns.holds(row)], columns, tables[0])
-            done = len(lines)
+            table, counts = columns.table(rows), _counts(rows)
+            quickly = _quick_reader([lines[row.line - 1] for row in rows if columns.holds(row)], columns, table)
+            done, found = len(lines), len(table)
+            yield _piece(table, columns, share_read(file))
             while lines := list(islice(file, _BLOCK)):
                 try:
-                    tables.append(quickly(lines))
+                    table = quickly(lines)
                 except ValueError:
                     rows = [replace(row, decimal=columns.decimal or row.decimal) for row in _rows(lines, done)]
-                    tables.append(columns.table(rows))
+                    table = columns.table(rows)
                     counts += _counts(rows)
-                done += len(lines)
+                done, found = done + len(lines), found + len(table)
+                yield _piece(table, columns, share_read(file))
     except UnicodeDecodeError as error:
         raise ValueError("it is not UTF-8 text (in a spreadsheet, save it as CSV UTF-8)") from error
-    points = np.concatenate([table[:, :3] for table in tables])
     if path.suffix.lower() == ".pts":
         promised = sum(int(row.cells[0]) for row in counts)
-        check_count(min(len(points), promised), promised)
+        check_count(min(found, promised), promised)
     elif counts and counts[-1].line == done:
         raise ValueError(f"it is cut short, with one number in line {done}")
-    colours = normals = None
-    if columns.colour:
-        colours = colour_bytes(np.concatenate([table[:, 3:6] for table in tables], dtype=np.float32), fractions=True)
-    if columns.normal:
-        normals = np.concatenate([table[:, -3:] for table in tables], dtype=np.float32)
-    return Shape(points, None, colours, normals), columns.metres
+
+
+def _piece(table: Floats, columns: Columns, read: float) -> Piece:
+    colours = table[:, 3:6].astype(np.float32) if columns.colour else None
+    normals = table[:, -3:].astype(np.float32) if columns.normal else None
+    return Piece(table[:, :3].copy(), read, colours, normals, None, columns.metres, fractions=True)
 
 
 def _rows(lines: list[str], before: int) -> list[Row]:

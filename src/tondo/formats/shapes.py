@@ -1,6 +1,6 @@
 """Clouds and meshes from other programs, in metres. Each format's module says what unit its file states, if any."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +11,16 @@ from tondo.arrays import Bools, Floats
 from tondo.errors import TondoError
 from tondo.formats.files import reading
 from tondo.formats.ply import REMEDY
-from tondo.formats.shape_e57 import read_e57
+from tondo.formats.scan_vendors import refuse_closed
+from tondo.formats.shape_e57 import e57_pieces
 from tondo.formats.shape_glb import read_glb
-from tondo.formats.shape_las import read_las
+from tondo.formats.shape_las import las_pieces
 from tondo.formats.shape_obj import read_obj
-from tondo.formats.shape_parts import Stated
+from tondo.formats.shape_parts import Piece, Stated, gathered
 from tondo.formats.shape_ply import read_ply, write_shape
-from tondo.formats.shape_ptx import read_ptx
+from tondo.formats.shape_ptx import ptx_pieces
 from tondo.formats.shape_stl import read_stl
-from tondo.formats.shape_text import read_text
+from tondo.formats.shape_text import text_pieces
 from tondo.formats.splat_ply import is_splat, read_splat
 from tondo.geometry.lengths import parse_length
 from tondo.geometry.shape import Shape
@@ -30,9 +31,13 @@ __all__ = ["finite_rows", "read_shape", "read_surface", "write_shape"]
 STAGE = "Reading"
 _READERS: dict[str, Callable[[Path], Stated]] = {
     ".ply": read_ply, ".obj": read_obj, ".stl": read_stl, ".glb": read_glb, ".gltf": read_glb,
-    ".e57": read_e57, ".las": read_las, ".laz": read_las, ".ptx": read_ptx,
-    **dict.fromkeys([".pts", ".xyz", ".csv", ".tsv", ".txt", ".asc", ".xyzn", ".xyzrgb"], read_text),
 }  # fmt: skip
+TABLES = ".csv", ".tsv", ".txt"
+IN_PIECES: dict[str, Callable[[Path], Iterator[Piece]]] = {
+    ".e57": e57_pieces, ".las": las_pieces, ".laz": las_pieces, ".ptx": ptx_pieces,
+    **dict.fromkeys([".pts", ".xyz", ".asc", ".xyzn", ".xyzrgb", *TABLES], text_pieces),
+}  # fmt: skip
+SUFFIXES = {*_READERS, *IN_PIECES}
 _FARTHEST = 1e15  # some scanners mark a missed return with the largest float
 
 
@@ -48,21 +53,33 @@ def read_surface(path: Path, units: str | None = None, progress: Progress = sile
 
 def read_shape(path: Path, units: str | None = None, progress: Progress = silent) -> Shape:
     """`units`, such as "mm", are for a file that states none. Whatever is left out is told to `progress`."""
-    given = unit_metres(units)
-    if path.is_dir() or (reader := _READERS.get(path.suffix.lower())) is None:
+    unit_metres(units)
+    check_file(path)
+    with reading(path, REMEDY):
+        kind = path.suffix.lower()
+        shape, stated = gathered(IN_PIECES[kind](path)) if kind in IN_PIECES else _READERS[kind](path)
+        shape = _usable(shape, lambda note: progress(Event(STAGE, f"{path}: {note}")))
+    metres = metres_in(path, stated, units, progress)
+    return shape if np.all(metres == 1) else replace(shape, points=shape.points * metres)
+
+
+def check_file(path: Path) -> None:
+    """Whatever can be told without reading it."""
+    refuse_closed(path)
+    if path.is_dir() or path.suffix.lower() not in SUFFIXES:
         formats = "PLY, OBJ, STL, GLB, E57, LAS, LAZ, PTX, PTS, XYZ or CSV"
         raise TondoError(f"{path} is not named as a cloud or a mesh. Give a {formats} file.")
     with reading(path, "Check the path."):
         size = path.stat().st_size
-    with reading(path, REMEDY):
-        if not size:
-            raise ValueError("it is empty")
-        shape, stated = reader(path)
-        shape = _usable(shape, lambda note: progress(Event(STAGE, f"{path}: {note}")))
-    if stated is not None and units and not np.allclose(stated, given):
+    if not size:
+        raise TondoError(f"Cannot read {path}: it is empty. {REMEDY}")
+
+
+def metres_in(path: Path, stated: Floats | float | None, units: str | None, progress: Progress) -> Floats | float:
+    """In the unit of a file. What it has `stated` wins over `units`."""
+    if stated is not None and units and not np.allclose(stated, unit_metres(units)):
         progress(Event(STAGE, f"{path} states its own unit, so it was not read as {units}."))
-    metres: Floats | float = given if stated is None else stated
-    return shape if np.all(metres == 1) else replace(shape, points=shape.points * metres)
+    return unit_metres(units) if stated is None else stated
 
 
 def unit_metres(units: str | None) -> float:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tondo.arrays import Floats
-from tondo.geometry.transforms import nearest_rotation
+from tondo.geometry.transforms import nearest_rotation, rigid
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,17 @@ class Similarity:
         if scale is None:
             scale = float((theirs * (ours @ rotation.T)).sum() / (ours**2).sum())
         return Similarity(scale, rotation, target_centre - scale * rotation @ source_centre)
+
+    @staticmethod
+    def of_matrix(matrix: ArrayLike) -> "Similarity":
+        rows = np.asarray(matrix, np.float64)[:3]
+        scale = float(np.cbrt(np.linalg.det(rows[:, :3])))
+        return Similarity(scale, rows[:, :3] / scale, rows[:, 3])
+
+    @property
+    def matrix(self) -> Floats:
+        """4×4, for column vectors."""
+        return rigid(self.scale * self.rotation, self.shift)
 
     def __call__(self, points: Floats) -> Floats:
         return self.scale * points @ self.rotation.T + self.shift

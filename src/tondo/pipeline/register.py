@@ -6,7 +6,6 @@ from pathlib import Path
 from tondo.errors import TondoError
 from tondo.formats.picked_pairs import read_picked_pairs
 from tondo.formats.shapes import read_surface, write_shape
-from tondo.geometry.transforms import rigid
 from tondo.measurement.registration.picked import Picks
 from tondo.measurement.registration.solve import fit_shapes
 from tondo.measurement.registration.verdict import NoFit
@@ -64,7 +63,7 @@ def register(
         normals = None if moving.normals is None else moving.normals @ pose.rotation.T
         write_shape(file, replace(moving, points=pose(moving.points), normals=normals), metres=True)
     return Registration(
-        target_from_source=rigid(pose.scale * pose.rotation, pose.shift).tolist(),
+        target_from_source=pose.matrix.tolist(),
         scale=pose.scale,
         rmse=fit.rmse,
         overlap=fit.overlap,

@@ -69,12 +69,25 @@ def motions(couple: Couple, pose: Similarity, count: int, limit: float) -> Motio
         parts.append((found.places + found.offsets / 2, sign * found.gaps, found.normals, found.theirs, kept))
     *columns, kept = map(np.concatenate, zip(*parts, strict=True))
     places, gaps, ours, theirs = (column[kept] for column in columns)
-    weights = np.maximum(1 - (gaps / limit) ** 2, 0) ** 2
+    return modes(places, gaps, ours, theirs, limit, couple.free_scale)
+
+
+def modes(
+    places: Floats,
+    gaps: Floats,
+    ours: Floats,
+    theirs: Floats,
+    limit: float,
+    free_scale: bool,
+    trust: Floats | float = 1,
+) -> Motions | None:
+    """From matches at `places` (N, 3) that `gaps` along the normals would close, and both shapes' normals there."""
+    weights = trust * np.maximum(1 - (gaps / limit) ** 2, 0) ** 2
     if weights.sum() < _FEWEST_MATCHES:
         return None
     weights /= weights.sum()
     centre = weights @ places
-    arms, size = places - centre, 7 if couple.free_scale else 6
+    arms, size = places - centre, 7 if free_scale else 6
     first, second = (_rates(arms, normals)[:, :size] for normals in (ours, theirs))
     rates = (first + second) / 2
 

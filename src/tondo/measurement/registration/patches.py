@@ -10,7 +10,7 @@ from tondo.arrays import Bools, Floats, Ints
 from tondo.measurement.registration.samples import radius_of
 
 _CELLS_IN_RADIUS = 40
-_FLAT = 0.3  # thickness over width, above which a patch is a blob and its normal says little
+FLAT = 0.3  # thickness over width, above which a patch is a blob and its normal says little
 _STRAY = 1 / 6  # of the usual density
 _FEWEST = 1500  # patches, below which coarsening loses more shape than noise
 
@@ -50,7 +50,7 @@ class Patches:
         return np.where(gaps < np.hypot(heights, 1.5 * self.reach[nearest]), heights, np.inf)
 
     def coarsened(self, spacing: float) -> "Patches":
-        return _Cells(self.centres, spacing, neighbours=6).patches(drop_strays=False)
+        return Cells(self.centres, spacing, neighbours=6).patches(drop_strays=False)
 
 
 def dots(first: Floats, second: Floats) -> Floats:
@@ -59,20 +59,20 @@ def dots(first: Floats, second: Floats) -> Floats:
 
 def patches_of(points: Floats, radius: float) -> Patches:
     """Patches fine enough for something of this `radius`, or as fine as the noise in `points` (N, 3) allows."""
-    cells = _Cells(points, radius / _CELLS_IN_RADIUS)
+    cells = Cells(points, radius / _CELLS_IN_RADIUS)
     for _ in range(8):
         # Trimming comes first, or the many means of a splat that lie under its surface would pass for noise.
         if (off := cells.off_surface(points, 0.01 * radius)).mean() > 0.03:
             points = points[~off]
-            cells = _Cells(points, cells.spacing)
-        elif cells.usual(cells.flatness) > _FLAT and len(cells.counts) > _FEWEST:
-            cells = _Cells(points, 1.5 * cells.spacing)
+            cells = Cells(points, cells.spacing)
+        elif cells.usual(cells.flatness) > FLAT and len(cells.counts) > _FEWEST:
+            cells = Cells(points, 1.5 * cells.spacing)
         else:
             break
     return cells.patches(drop_strays=True)
 
 
-class _Cells:
+class Cells:
     """The points in each cell of a grid, and a plane through those of its nearest cells."""
 
     def __init__(self, points: Floats, spacing: float, neighbours: int = 12) -> None:
@@ -113,7 +113,7 @@ class _Cells:
         kept = np.random.default_rng(0).permutation(len(centres))
         if drop_strays:
             density = self.held / self.width**2
-            kept = kept[((density > _STRAY * self.usual(density)) | (self.flatness < _FLAT))[kept]]
+            kept = kept[((density > _STRAY * self.usual(density)) | (self.flatness < FLAT))[kept]]
         lopsided = np.linalg.norm(self.centres[self.near].mean(axis=1) - self.centres - moves, axis=1)
         inner = lopsided < 0.3 * self.width
         rest = self.width[kept] / 2, self.thickness[kept], inner[kept], self.spacing, self.usual(self.thickness)

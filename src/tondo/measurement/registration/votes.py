@@ -24,7 +24,7 @@ class PairTable:
     def __init__(self, patches: Patches) -> None:
         self.patches = patches
         self.centres = np.tile(patches.centres, (2, 1))
-        self.frames = _frames(np.vstack([patches.normals, -patches.normals]))
+        self.frames = frames_of(np.vstack([patches.normals, -patches.normals]))
         # Gentle ground has small slopes only, and needs finer steps to tell them apart.
         tilts = np.linalg.norm(np.cross(patches.normals, np.roll(patches.normals, 1, axis=0)), axis=1)
         self.relief = float(np.clip(np.quantile(tilts, 0.9), 0.1, 1))
@@ -36,7 +36,7 @@ class PairTable:
 
     def poses(self, other: Patches, count: int) -> list[Similarity]:
         """Moves onto `other`, one for each of its first `count` patches. The spacings' ratio is the scale."""
-        frames, table = _frames(other.normals), (self.starts, self.firsts, self.bearings, len(self.centres))
+        frames, table = frames_of(other.normals), (self.starts, self.firsts, self.bearings, len(self.centres))
         winners, turns = _vote(other.centres, frames, min(count, len(other)), other.spacing, self.step, *table)
         cos, sin, scale = np.cos(turns), np.sin(turns), other.spacing / self.patches.spacing
         spins = np.array([[cos, -sin, 0 * cos], [sin, cos, 0 * cos], [0 * cos, 0 * cos, 1 + 0 * cos]])
@@ -47,7 +47,7 @@ class PairTable:
         ]
 
 
-def _frames(normals: Floats) -> Floats:
+def frames_of(normals: Floats) -> Floats:
     """Rotations (N, 3, 3) whose last rows are `normals`."""
     first = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
     first /= np.linalg.norm(first, axis=1, keepdims=True)

@@ -1,0 +1,52 @@
+"""`scans/NAME.ply` and `NAME.json`: a thinned scan in its own frame, and where it was found to lie."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from tondo.errors import TondoError
+from tondo.formats.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class ScanReport:
+    """Lengths are in metres. docs/scans.md defines each figure."""
+
+    file: str
+    digest: str
+    points: int
+    thinned_points: int
+    spacing: float
+    already_in_frame: bool
+    scale: float
+    scan_from_project: list[list[float]]
+    rmse: float | None
+    overlap: float | None
+    threshold: float | None
+    colour_match: float | None
+    pairs_rmse: float | None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ScanRecord:
+    """`scan_from_project` (4, 4) holds for the cameras whose digest is `cameras`."""
+
+    spacing: float
+    points: int
+    units: str | None  # that the file was read in
+    cameras: str | None = None
+    scan_from_project: list[list[float]] | None = None
+
+    def save(self, cloud: Path) -> None:
+        write_json(cloud.with_suffix(".json"), asdict(self))
+
+    @staticmethod
+    def beside(cloud: Path) -> "ScanRecord | None":
+        """None if either file is missing or this one is damaged, as both can be made again."""
+        with suppress(TondoError, ValueError):
+            if cloud.exists():
+                return TypeAdapter(ScanRecord).validate_python(read_json(cloud.with_suffix(".json")))
+        return None

@@ -1,0 +1,89 @@
+"""What speaks for and against a pose: the surface, the lines of sight, and the colours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from tondo.arrays import Bools, Floats
+from tondo.geometry.similarity import Similarity
+from tondo.measurement.scan.sparse import Sparse
+from tondo.measurement.scan.surface import Surface
+
+_TOLERANCES = 0.012, 0.04  # shares of the size: for clean points, and the most for noisy ones
+_CLEAR = 0.15  # of the size, by which something must stand before a point to hide it
+_NEIGHBOURS = 10
+_FEWEST_COLOURED = 30
+_DULL = 2.0  # of 255, a spread of colour that says nothing
+_OPPONENTS = np.array([[1, 1, 1], [1.5, -1.5, 0], [0.75, 0.75, -1.5]]) / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """For each point: it is `on` the scan; or it is `astray`, as the scan has a surface elsewhere on its line of sight;
+    or neither, where nothing was scanned. A `hidden` one lies behind a surface, as seen by a camera that saw it.
+
+    `colour` is the correlation of the points' colours with the scan's, and `pattern` that of their differences from
+    their neighbours, in which a dark floor under a white ceiling no longer counts. Both are None without colours.
+    """
+
+    pose: Similarity
+    on: Bools
+    astray: Bools
+    hidden: Bools
+    closeness: float  # the share on the scan, less for those that only just are
+    colour: float | None
+    pattern: float | None
+
+    @property
+    def overlap(self) -> float:
+        return float(self.on.mean())
+
+    @property
+    def wrong(self) -> Bools:
+        return self.astray | self.hidden
+
+    @property
+    def agreement(self) -> float:
+        """Of the points that the scan can speak of, the share that it bears out."""
+        return float(self.on.sum() / max((self.on | self.astray).sum(), 1))
+
+    @property
+    def likeness(self) -> float:
+        return ((self.colour or 0) + (self.pattern or 0)) / 2
+
+    @property
+    def merit(self) -> float:
+        return self.closeness * (1 + self.likeness) - float(self.astray.mean() + self.hidden.mean()) / 2
+
+
+def tolerance(sparse: Sparse, surface: Surface, pose: Similarity) -> float:
+    """How far from the scan a point may be and still lie on it."""
+    return float(np.clip(7 * sparse.noise * pose.scale / surface.size(pose), *_TOLERANCES)) * surface.size(pose)
+
+
+def weigh(sparse: Sparse, surface: Surface, pose: Similarity, count: int = 6000, slack: float = 1) -> Evidence:
+    """From the first `count` points. `slack` widens the tolerance, for a pose that is still rough."""
+    spots, size, allowed = sparse.even[:count], surface.size(pose), slack * tolerance(sparse, surface, pose)
+    places, eyes, level = pose(spots.points), pose(spots.eyes), surface.level(size / (25 if slack > 1 else 60))
+    gaps, nearest = level.gaps(places, allowed)
+    on = np.abs(gaps) < allowed
+    hits = surface.hits(eyes, places, size / 20)
+    hidden = spots.sighted & (hits > 0) & ((1 - hits) * np.linalg.norm(places - eyes, axis=1) > _CLEAR * size)
+    colour = pattern = None
+    if surface.coloured and on.sum() >= _FEWEST_COLOURED:
+        both = np.stack([spots.colours[on], level.colours[nearest[on]]]) @ _OPPONENTS.T
+        around = KDTree(places[on]).query(places[on], _NEIGHBOURS)[1]
+        colour, pattern = _correlation(both), _correlation(both - both[:, around].mean(axis=2))
+    closeness = float((1 - (gaps[on] / allowed) ** 2).sum() / len(on))
+    return Evidence(pose, on, ~on & (hits > 0), hidden, closeness, colour, pattern)
+
+
+def _correlation(both: Floats) -> float | None:
+    """Of two sets of colours (2, N, 3). Exposure and white balance change it little, and so does a grey scan."""
+    ours, theirs = both - both.mean(axis=1, keepdims=True)
+    spreads = ours.std(axis=0), theirs.std(axis=0)
+    if not (shown := (spreads[0] > _DULL) & (spreads[1] > _DULL)).any():
+        return None
+    weights = np.sqrt(spreads[0] * spreads[1])[shown]
+    return float(((ours * theirs).mean(axis=0)[shown] / weights).sum() / weights.sum())

@@ -1,0 +1,138 @@
+"""A project's laser scans: thinned once, registered once, and kept in `scans/`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tondo.errors import TondoError
+from tondo.formats.files import link_or_copy
+from tondo.formats.project import Project
+from tondo.formats.scan_files import Paths, ScanFiles
+from tondo.formats.scan_store import ScanRecord
+from tondo.formats.shape_parts import Piece
+from tondo.formats.shapes import read_shape, write_shape
+from tondo.geometry.shape import Shape
+from tondo.geometry.similarity import Similarity
+from tondo.kernels.compile import announcing_compilation
+from tondo.measurement.registration.picked import Picks
+from tondo.measurement.registration.verdict import NoFit
+from tondo.measurement.scan.solve import STAGE, ScanFit, fit_scan
+from tondo.measurement.scan.thinning import MOST_POINTS, Thinned, thin
+from tondo.measurement.scan.verdict import Ambiguous
+from tondo.pipeline.models import digest_cameras
+from tondo.progress import Event, Progress
+from tondo.scene.views import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedScan:
+    """`shape` is in the scene's own frame, without its origin. Its unit normals face the scanner where the file says
+    where that stood, and otherwise either way. `spacing` is the side of a thinned cell, in the scene's units."""
+
+    shape: Shape
+    spacing: float
+    digest: str
+
+
+def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progress) -> PlacedScan:
+    """A scan that `align` never saw is registered now, and it is the scan that moves."""
+    files, whole = as_before(project, ScanFiles.of(file)), project.scene()
+    scan, record = thinned_scan(project, files, progress), ScanRecord.beside(_kept(project, files))
+    if record and record.scan_from_project and record.cameras == _frame(whole):
+        move = Similarity.of_matrix(record.scan_from_project)
+    else:
+        fit = registered(project, whole, files, scan, None, progress)
+        keep(project, files, scan, whole, move := fit.scan_from_project)
+        where = "is in the project's frame already" if fit.already_in_frame else "was moved into the project's frame"
+        for said in (f"The scan {where}.", *fit.warnings):
+            progress(Event(STAGE, said))
+    back, shape = (move @ Similarity(shift=scene.origin)).inverse(), scan.shape
+    normals = None if shape.normals is None else (shape.normals @ move.rotation).astype(np.float32)
+    placed = replace(shape, points=back(shape.points), normals=normals)
+    return PlacedScan(placed, back.scale * scan.spacing, files.digest)
+
+
+def as_before(project: Project, files: ScanFiles) -> ScanFiles:
+    """With the unit that this scan was given last time, unless it has one now."""
+    record = ScanRecord.beside(_kept(project, files))
+    return replace(files, units=record.units) if record and not files.units else files
+
+
+def thinned_scan(project: Project, files: ScanFiles, progress: Progress) -> Thinned:
+    """Until it is known to belong to the project, it is kept only in the cache."""
+    for cloud in _kept(project, files), _cached(project, files):
+        with suppress(TondoError):
+            record = ScanRecord.beside(cloud)
+            if record and record.units == files.units and (shape := read_shape(cloud)).normals is not None:
+                return Thinned(shape, record.spacing, record.points)
+    scan = thin_files(files, progress)
+    write_shape(cloud, scan.shape, metres=True)
+    ScanRecord(scan.spacing, scan.read, files.units).save(cloud)
+    return scan
+
+
+def thin_files(files: ScanFiles, progress: Progress, most: int = MOST_POINTS) -> Thinned:
+    def pieces() -> Iterator[Piece]:
+        began = said = time.monotonic()
+        for piece in files.pieces(progress):
+            yield piece
+            if (now := time.monotonic()) > said + 0.25 and piece.read:
+                said = now
+                progress(Event(STAGE, "Thinning the scan", piece.read, (now - began) * (1 / piece.read - 1)))
+
+    progress(Event(STAGE, "Thinning the scan", 0))
+    with announcing_compilation(progress, STAGE):
+        if not (scan := thin(pieces(), most)):
+            raise TondoError(f"{files} holds no usable point. Export it again.")
+    return scan
+
+
+def registered(
+    project: Project, scene: Scene, files: ScanFiles, scan: Thinned, picks: Picks | None, progress: Progress
+) -> ScanFit:
+    """A refusal leaves in the cache what is needed to pick pairs."""
+    try:
+        with announcing_compilation(progress, STAGE):
+            return fit_scan(scene, scan, picks, progress)
+    except NoFit as error:
+        refusal = f"Cannot register {files} to {project.root}: {str(error).rstrip('.')}. The project is unchanged."
+        if picks:
+            raise TondoError(refusal) from error
+        points = project.cache / "scans" / "project-points.ply"
+        write_shape(points, Shape(scene.cloud.points + scene.origin, colours=scene.cloud.colours))
+        raise TondoError(
+            f"{refusal} {'To settle it' if isinstance(error, Ambiguous) else 'If the scan is the right one'}, pick "
+            f"three or more spots in {points} and in the scan, and give them to `tondo align` with --scan-pairs FILE."
+        ) from error
+
+
+def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_from_project: Similarity) -> None:
+    """Store the scan, and where it lies for the cameras of `scene`."""
+    kept, cached = _kept(project, files), _cached(project, files)
+    record = ScanRecord.beside(cached)
+    if record and record.units == files.units:
+        kept.with_suffix(".json").unlink(missing_ok=True)  # it must not vouch for another cloud
+        link_or_copy(cached, kept)
+        cached.unlink(missing_ok=True)
+    ScanRecord(scan.spacing, scan.read, files.units, _frame(scene), scan_from_project.matrix.tolist()).save(kept)
+
+
+def is_placed(project: Project, files: ScanFiles) -> bool:
+    record = ScanRecord.beside(_kept(project, files))
+    return bool(record and (record.units, record.cameras) == (files.units, _frame(project.scene())))
+
+
+def _frame(scene: Scene) -> str:
+    return f"{digest_cameras(scene.views)} {scene.origin.tolist()}"
+
+
+def _kept(project: Project, files: ScanFiles) -> Path:
+    return project.root / "scans" / f"{files.digest}.ply"
+
+
+def _cached(project: Project, files: ScanFiles) -> Path:
+    return project.cache / "scans" / f"{files.digest}.ply"
