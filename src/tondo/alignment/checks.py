@@ -11,8 +11,8 @@ from tondo.arrays import Floats
 
 MOST_DISTORTION = 10.0  # COLMAP's own limit is 1, which is a pixel or two through a long lens
 _AGREES_PX = 2.5
-_FEWEST_POINTS = 12  # that a placed photo must see
-_LEAST_AGREEMENT = 0.5  # of one photo's matches
+FEWEST_POINTS = 12  # that a placed photo must see
+LEAST_AGREEMENT = 0.5  # of one photo's matches
 _SAMPLED_MATCHES = 100
 _ZOOM, _DEVIATIONS, _ODD_SHARE = 0.025, 5, 0.03
 _LEAST_SPREAD = 0.01  # of the cameras, as a share of their distance from the points
@@ -28,16 +28,21 @@ def agreement(model: pycolmap.Reconstruction, evidence: Evidence) -> float:
 
 
 def believable(model: pycolmap.Reconstruction, evidence: Evidence, agreeing: float) -> bool:
-    """`agreeing` is its `agreement`. Cameras in a clump agree with any matches, so they must also stand apart."""
+    """`agreeing` is its `agreement`."""
     placed = {number - 1 for number in model.reg_image_ids()}
     if len(placed) < 3 or not model.num_points3D():
         return False
     overlapping = next(group for group in groups(len(evidence.shots), evidence.matches) if group & placed)
     positions = np.array([model.image(photo + 1).projection_center() for photo in placed])
     points = np.array([point.xyz for point in model.points3D.values()])
+    return convincing(agreeing, len(placed) / len(overlapping), positions, points)
+
+
+def convincing(agreeing: float, placed: float, positions: Floats, points: Floats) -> bool:
+    """`placed` is a share of the photos that overlap. A clump agrees with any matches, so cameras must stand apart."""
     centre = np.median(positions, axis=0)
     spread, distance = (np.median(np.linalg.norm(places - centre, axis=1)) for places in (positions, points))
-    fits = any(agreeing >= least and len(placed) >= share * len(overlapping) for least, share in _BELIEVABLE)
+    fits = any(agreeing >= least and placed >= share for least, share in _BELIEVABLE)
     return fits and bool(spread > _LEAST_SPREAD * distance)
 
 
@@ -47,9 +52,9 @@ def doubtful_photos(model: pycolmap.Reconstruction, evidence: Evidence) -> list[
     return [
         number - 1
         for number in sorted(model.reg_image_ids())
-        if (image := model.image(number)).num_points3D < _FEWEST_POINTS
+        if (image := model.image(number)).num_points3D < FEWEST_POINTS
         or (number - 1 not in evidence.known and image.camera.has_bogus_params(0.1, 30.0, MOST_DISTORTION))
-        or explained[number - 1] < _LEAST_AGREEMENT * matched[number - 1]
+        or explained[number - 1] < LEAST_AGREEMENT * matched[number - 1]
     ]
 
 

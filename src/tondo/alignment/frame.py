@@ -40,12 +40,12 @@ def without_strays(scene: Scene) -> tuple[Scene, dict[str, str]]:
     return kept, dict.fromkeys(sorted(names), "its camera landed far away from all the others")
 
 
-def settle(scene: Scene, shots: Sequence[Shot]) -> tuple[Scene, Georeference | None]:
-    """`shots` are those of the scene's views, in the same order."""
+def settle(scene: Scene, shots: Sequence[Shot], up: Floats | None = None) -> tuple[Scene, Georeference | None]:
+    """`shots` are those of the scene's views, in the same order. `up` is judged from their edges, unless given."""
     axes = np.array([view.camera.camera_from_world[:3, :3] for view in scene.views])
-    if fitted := _fit_to_gps(scene.positions, axes, shots):
+    up = _up(axes) if up is None else up
+    if fitted := _fit_to_gps(scene.positions, axes, up, shots):
         return replace(moved(scene, fitted[0]), units="m"), fitted[1]
-    up = _up(axes)
     east = axes[0, 0] if abs(axes[0, 0] @ up) < 0.9 else axes[0, 1]
     east = _unit(east - (east @ up) * up)
     rotation = np.array([east, np.cross(up, east), up])
@@ -72,13 +72,15 @@ def _sweeps_a_plane(directions: Floats) -> bool:
     return bool(least < 0.02 and middle > 0.15)
 
 
-def _fit_to_gps(positions: Floats, axes: Floats, shots: Sequence[Shot]) -> tuple[Similarity, Georeference] | None:
+def _fit_to_gps(
+    positions: Floats, axes: Floats, up: Floats, shots: Sequence[Shot]
+) -> tuple[Similarity, Georeference] | None:
     located, places = local_positions(shots)
     if len(located) < _FEWEST_FIXES:
         return None
     ours = positions[located]
     distances = np.linalg.norm(places, axis=1)
-    trusted, up = distances <= 5 * np.percentile(distances, 70), _up(axes)
+    trusted = distances <= 5 * np.percentile(distances, 70)
     for _ in range(5):
         spread = np.sqrt(places[trusted].var(axis=0).sum())
         if trusted.sum() < _FEWEST_FIXES or spread < _LEAST_SPREAD_M:

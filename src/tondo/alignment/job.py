@@ -10,7 +10,7 @@ from tondo.alignment.solve import solve
 from tondo.alignment.turntable.pass_masks import mask_moved_table
 from tondo.child import Message
 from tondo.formats.colmap import write_colmap
-from tondo.formats.lens_file import read_lens
+from tondo.formats.lens_file import read_lenses
 from tondo.formats.project import Project
 from tondo.formats.rig_file import IN_PROJECT, keep_rig, read_rig
 from tondo.progress import Progress
@@ -18,10 +18,11 @@ from tondo.progress import Progress
 
 def run_job(request: Message, progress: Progress) -> Message:
     shots = [Shot(**shot) for shot in request["shots"]]
-    lens = read_lens(Path(request["lens"])) if request["lens"] else None
+    lenses = read_lenses(Path(request["lens"])) if request["lens"] else {}
+    lens, degrees = lenses.get("") or lenses.get("front"), request["dual_fisheye"] or request["fisheye"]
     rig = read_rig(Path(request["rig"])) if request["rig"] else None
     control_points = Path(request["control_points"]) if request["control_points"] else None
-    hints = Hints(request["source"], request["marker_size"], lens, rig, control_points)
+    hints = Hints(request["source"], request["marker_size"], lens, rig, control_points, lenses.get("back"), degrees)
     project = Project(Path(request["project"]))
     solution = solve(shots, hints, project.cache / "align", progress)
     project.record("align", {"inputs": "", "unfinished": True})  # until the caller has recorded the whole result

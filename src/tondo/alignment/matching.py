@@ -1,8 +1,9 @@
 """Which features of two photos show the same point."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from tondo.arrays import Bools, Floats, Ints
 
 Pair = tuple[int, int]  # two photos' indices, the smaller first
 Matches = dict[Pair, Ints]  # (M, 2) feature indices
+Found = TypeVar("Found", bound=Features)
 
 _STILL_PX = 1.5
 _SHAKE = 0.025  # of the picture: how far a backdrop may shift when the tripod is touched
@@ -26,8 +28,18 @@ _EPIPOLAR_PX = 2.0
 _ROWS = 256  # of similarities at a time, so that they stay in the processor's cache
 
 
-def match_pairs(features: Sequence[Features], pairs: Iterable[Pair], cache: Path, tally: Tally) -> Matches:
-    """The pairs that overlap, with their verified matches. Each photo's results are saved as soon as they exist."""
+def verified_matches(one: Features, other: Features) -> Ints:
+    return _verified(match_descriptors(one.unit_descriptors(), other.unit_descriptors()), one.pixels, other.pixels)
+
+
+def match_pairs(
+    features: Sequence[Found],
+    pairs: Iterable[Pair],
+    cache: Path,
+    tally: Tally,
+    match: Callable[[Found, Found], Ints] = verified_matches,
+) -> Matches:
+    """The pairs that have matches, with those. Each photo's results are saved as soon as they exist."""
     partners = defaultdict(list)
     for first, second in sorted(pairs):
         partners[first].append(second)
@@ -36,10 +48,7 @@ def match_pairs(features: Sequence[Features], pairs: Iterable[Pair], cache: Path
         path = cache / "matches" / f"{features[first].key}.npz"
         known = load_arrays(path)
         if new := [features[second] for second in partners[first] if features[second].key not in known]:
-            ours = features[first].unit_descriptors()
-            for other in new:
-                matches = match_descriptors(ours, other.unit_descriptors())
-                known[other.key] = _verified(matches, features[first].pixels, other.pixels)
+            known |= {other.key: match(features[first], other) for other in new}
             save_arrays(path, known)
         return {(first, second): known[features[second].key] for second in partners[first]}
 
@@ -96,4 +105,8 @@ def _verified(matches: Ints, ours: Floats, theirs: Floats) -> Ints:
     except cv2.error:  # it asserts on some degenerate sets
         return matches[:0]
     inliers = matches[:0] if fundamental is None else matches[fits.ravel() > 0]
-    return inliers if len(inliers) >= max(_FEWEST_MATCHES, _FEWEST_INLIERS * len(matches)) else matches[:0]
+    return inliers if enough_inliers(len(inliers), len(matches)) else matches[:0]
+
+
+def enough_inliers(inliers: int, matches: int) -> bool:
+    return inliers >= max(_FEWEST_MATCHES, _FEWEST_INLIERS * matches)

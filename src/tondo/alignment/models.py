@@ -8,7 +8,7 @@ import pycolmap
 
 from tondo.alignment.database import Evidence
 from tondo.alignment.ties import Tie
-from tondo.arrays import Floats
+from tondo.arrays import Bytes, Floats, Ints
 from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.lens import Lens
@@ -71,6 +71,10 @@ def scene_of(model: pycolmap.Reconstruction, evidence: Evidence, ties: Iterable[
     point, seer, pixel, colour = map(np.concatenate, zip(*rows, strict=True))
     stretch = np.array([np.divide(shot.size, shot.working_size) for shot in evidence.shots])
     sightings = Sightings(point, np.searchsorted(placed, seer), pixel * stretch[seer])
+    return Scene(tuple(views), coloured(np.reshape(positions, (-1, 3)), point, colour), sightings, np.zeros(3))
+
+
+def coloured(positions: Floats, point: Ints, colour: Bytes) -> Cloud:
+    """Each point has the mean `colour` (M, 3) of its sightings, which are of `point` (M,)."""
     sums = np.column_stack([np.bincount(point, channel) for channel in colour.T])
-    mean_colours = (sums / np.bincount(point)[:, None] + 0.5).astype(np.uint8)
-    return Scene(tuple(views), Cloud(np.reshape(positions, (-1, 3)), mean_colours), sightings, np.zeros(3))
+    return Cloud(positions, (sums / np.bincount(point)[:, None] + 0.5).astype(np.uint8))

@@ -23,25 +23,35 @@ def match_photos(
     shots: Sequence[Shot], features: Sequence[Features], effort: Effort, cache: Path, tally: Tally
 ) -> Matches:
     """Match each photo with the next and with its likeliest partners, then try to close loops and gaps."""
-    likeness = _likeness(features, _candidates(shots, features, effort.candidates), tally.part(0, 0.15))
-    ranked: list[list[int]] = [[] for _ in shots]
-    for first, second in sorted(likeness, key=lambda pair: -likeness[pair]):
-        ranked[first].append(second)
-        ranked[second].append(first)
+    pairing = Pairing(shots, features, effort, tally.part(0, 0.15))
+    matches = match_pairs(features, pairing.likeliest, cache, tally.part(0.15, 0.9))
+    return dict(sorted((matches | match_pairs(features, pairing.closing(matches), cache, tally.part(0.9, 1))).items()))
 
-    tried = {_pair(photo, other) for photo, others in enumerate(ranked) for other in others[: effort.partners]}
-    tried |= {(photo, photo + 1) for photo in range(len(shots) - 1)}
-    matches = match_pairs(features, tried, cache, tally.part(0.15, 0.9))
 
-    linked, extra = neighbours(len(shots), matches), set()
-    for photo, others in enumerate(ranked):
-        untried = [other for other in others if _pair(photo, other) not in tried]
-        if len(linked[photo]) < 3:
-            extra |= {_pair(photo, other) for other in untried[: effort.partners]}
-        near = linked[photo].union(*(linked[other] for other in linked[photo]))
-        far = [_pair(photo, other) for other in untried if other not in near]
-        extra |= {pair for pair in far[:_BRIDGES] if likeness[pair] >= _WEAKEST_BRIDGE}
-    return dict(sorted((matches | match_pairs(features, extra, cache, tally.part(0.9, 1))).items()))
+class Pairing:
+    """The `likeliest` pairs are each photo with the next, and with those that share most of its boldest features."""
+
+    def __init__(self, shots: Sequence[Shot], features: Sequence[Features], effort: Effort, tally: Tally) -> None:
+        self._partners = partners = effort.partners
+        self._likeness = likeness = _likeness(features, _candidates(shots, features, effort.candidates), tally)
+        self._ranked: list[list[int]] = [[] for _ in shots]
+        for first, second in sorted(likeness, key=lambda pair: -likeness[pair]):
+            self._ranked[first].append(second)
+            self._ranked[second].append(first)
+        self.likeliest = {_pair(photo, other) for photo, own in enumerate(self._ranked) for other in own[:partners]}
+        self.likeliest |= {(photo, photo + 1) for photo in range(len(shots) - 1)}
+
+    def closing(self, overlapping: Iterable[Pair]) -> set[Pair]:
+        """More pairs, which may close the loops and gaps that those leave."""
+        linked, extra = neighbours(len(self._ranked), overlapping), set()
+        for photo, others in enumerate(self._ranked):
+            untried = [other for other in others if _pair(photo, other) not in self.likeliest]
+            if len(linked[photo]) < 3:
+                extra |= {_pair(photo, other) for other in untried[: self._partners]}
+            near = linked[photo].union(*(linked[other] for other in linked[photo]))
+            far = [_pair(photo, other) for other in untried if other not in near]
+            extra |= {pair for pair in far[:_BRIDGES] if self._likeness[pair] >= _WEAKEST_BRIDGE}
+        return extra
 
 
 def neighbours(count: int, pairs: Iterable[Pair]) -> list[set[int]]:

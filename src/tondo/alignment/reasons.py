@@ -10,7 +10,7 @@ from tondo.alignment.database import Evidence
 from tondo.alignment.matching import match_descriptors, staying_still
 from tondo.alignment.pairs import groups
 from tondo.alignment.shots import Shot
-from tondo.scene.photos import read_photo
+from tondo.scene.panoramas import are_panoramas, has_panorama_shape
 
 _FEW_FEATURES = 50
 _BOLDEST = 1000
@@ -38,18 +38,18 @@ def why_left_out(evidence: Evidence, placed: Collection[int]) -> dict[str, str]:
     return reasons
 
 
-def why_none(evidence: Evidence, placed: int) -> str:
-    """The cause and the remedy, when there is no model worth keeping."""
+def why_none(evidence: Evidence, placed: int, turning: bool | None = None) -> str:
+    """The cause and the remedy, when there is no model worth keeping. `turning` is `only_turns`, if known."""
     if np.median([len(features) for features in evidence.features]) < _FEW_FEATURES:
         return "they have too little detail to match. Use sharp, well-lit photos of a textured subject"
-    if _still_share(evidence) > 0.5:
+    if turning is None and _still_share(evidence) > 0.5:
         return (
             "the background stays still between them, as with a turntable or a fixed camera, and too little else "
             "can be followed. Stand the object on the printed marker disc (`tondo board disc -o disc.pdf`)"
         )
     if not evidence.matches:
         return "no two of them overlap. Photograph one subject, with each photo sharing most of its view with the last"
-    if only_turns(evidence):
+    if only_turns(evidence) if turning is None else turning:
         return (
             "they show no depth, as when the camera turns on one spot. "
             "Take a step between photos, so that near things shift against far ones"
@@ -59,18 +59,8 @@ def why_none(evidence: Evidence, placed: int) -> str:
 
 
 def panoramas(shots: Sequence[Shot]) -> list[Shot]:
-    """Stitched spheres: twice as wide as high, with side edges that meet."""
-
-    def wraps(shot: Shot) -> bool:
-        pixels = read_photo(Path(shot.photo), 512)[..., :3].astype(np.float32)
-        seam, beside, apart = (
-            np.abs(pixels[:, 0] - pixels[:, column]).mean() for column in (-1, 2, pixels.shape[1] // 2)
-        )
-        return bool(seam < 1.5 * beside and 3 * seam < apart)
-
-    wide = [shot for shot in shots if shot.width == 2 * shot.height >= 16]
-    sample = wide[:: 1 + len(wide) // 5]
-    return wide if 2 * sum(map(wraps, sample)) > len(sample) else []
+    shaped = [shot for shot in shots if has_panorama_shape(shot.size)]
+    return shaped if are_panoramas([Path(shot.photo) for shot in shaped]) else []
 
 
 def _still_share(evidence: Evidence) -> float:

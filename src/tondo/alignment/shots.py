@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tondo.scene.wide import Wide
+
 STAGE = "align"
 
 
@@ -19,6 +21,7 @@ class Shot:
     mask: str | None = None
     silhouette: str | None = None
     longest_side: int = 1600  # at which features are found
+    wide: Wide | None = None
 
     @property
     def size(self) -> tuple[int, int]:

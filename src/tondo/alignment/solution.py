@@ -26,6 +26,8 @@ class Hints:
     lens: Lens | None = None
     rig: SavedRig | None = None
     control_points: Path | None = None
+    back_lens: Lens | None = None  # of a dual fisheye, whose front one is `lens`
+    degrees: float | None = None  # across a fisheye's circle
 
 
 @dataclass(frozen=True)

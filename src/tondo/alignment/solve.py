@@ -29,16 +29,21 @@ _MOST_DISAGREEMENT = np.radians(2)
 def solve(shots: Sequence[Shot], hints: Hints, cache: Path, progress: Progress) -> Solution:
     """`shots` are in name order."""
     cv2.setNumThreads(1)  # whole photos are shared out among the threads instead
-    left_out = {shot.name: "it is a 360° panorama" for shot in panoramas(shots)}
+    names, tally = [shot.name for shot in shots], Tally(progress)
+    control = read_control_points(hints.control_points, names) if hints.control_points else None
+    if all(shot.wide for shot in shots):
+        from tondo.alignment.wide.solve import solve_wide  # Numba is slow to import
+
+        found = solve_wide(shots, hints, cache, tally)
+        return with_control(found, control) if control else found
+    why = "it is a 360° panorama among ordinary photos; align panoramas in a folder of their own"
+    left_out = {shot.name: why for shot in panoramas(shots)}
     shots = [shot for shot in shots if shot.name not in left_out]
     if len(shots) < 3:
         raise TondoError(
-            f"The photos in {hints.source} are stitched 360° panoramas, which cannot be aligned. "
-            "Export several ordinary views from each, or use ordinary photos."
+            f"The photos in {hints.source} are stitched 360° panoramas, which need no option for their lens. "
+            "Leave out --lens, --rig and --fisheye."
         )
-    names = [*left_out, *(shot.name for shot in shots)]
-    control = read_control_points(hints.control_points, names) if hints.control_points else None
-    tally = Tally(progress)
     marked = sight_markers(shots, cache, tally.part(0, 0.2), promised=bool(hints.marker_size))
     warnings = _marker_warnings(marked, hints)
     marked = marked if marked and marked.ids else None

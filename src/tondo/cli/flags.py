@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, _ArgumentGroup
 from pathlib import Path
 
 from tondo.cli.handeye import arm_flags, handeye_flags
-from tondo.cli.values import above_zero, at_least, length, picture_size
+from tondo.cli.values import Several, above_zero, at_least, length, picture_size
 
 MARKER_SIZE = "the side of a marker's black square, such as 30mm, which gives the true scale"
 SUBJECTS = ["matte", "glossy", "featureless", "vase", "black", "chrome", "glass"]
@@ -19,9 +19,17 @@ def alignment(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what is known already").add_argument
     add("--marker-size", metavar="LENGTH", type=length, help=MARKER_SIZE)
     add("--lens", metavar="FILE", type=Path, help="a lens from `tondo calibrate lens`, OpenCV or ROS")
+    add("--dual-fisheye", metavar="DEGREES", type=float, help="each lens's field of view, for unstitched 360° frames")
+    add("--fisheye", metavar="DEGREES", type=float, help="a single fisheye's field of view; 0 if it is no fisheye")
     add("--rig", metavar="FILE", type=Path, help="a rig from `tondo calibrate rig`")
     add("--poses", metavar="FILE", type=Path, help="cameras from another program, or an arm's log")
     add("--control-points", metavar="FILE", type=Path, help="points picked in the photos, to join, scale and check")
+    add = parser.add_argument_group("a laser scan, whose frame and scale the project takes").add_argument
+    add(
+        "--scan", metavar="FILE", type=Path, action=Several, help="E57, LAS, LAZ, PLY, PTX or text, or a folder of them"
+    )
+    add("--scan-pairs", metavar="FILE", type=Path, help="points picked in the project and the scan, if it is refused")
+    add("--scan-units", metavar="UNIT", help="of a scan that states none, such as mm (default: m)")
     arm_flags(parser)
 
 
@@ -70,6 +78,8 @@ def lens(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("photos", metavar="PHOTOS", type=Path, nargs="+", help="a folder, some photos or a video, of a board")
     add("--board", metavar="SPEC", required=True, help=_BOARDS)
+    add("--model", choices=["ordinary", "fisheye"], help="of the lens (default: from the photos)")
+    add("--dual-fisheye", action="store_true", help="each photo holds both lenses of a 360-degree camera")
     add(
         "-o",
         "--output",

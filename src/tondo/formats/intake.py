@@ -1,42 +1,31 @@
 """From photos or video as people have them to a project's `images/`, `masks/` and `silhouettes/`."""
 
 import hashlib
+import math
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from statistics import median
 
 from tondo import machine
 from tondo.errors import TondoError
 from tondo.formats.files import read_json, write_json
+from tondo.formats.intake_entry import Entry, ProjectPhoto, digest_of
 from tondo.formats.layout import rig_cameras
 from tondo.formats.ledger import Ledger, Origin
-from tondo.formats.photo_files import is_ready, ordinary_suffix, write_overlay, write_photo
+from tondo.formats.photo_files import is_ready, ordinary_suffix
 from tondo.formats.project import Project
 from tondo.formats.sources import FEWEST_PHOTOS, OVERLAYS, Shot, Source, read_source, safe_name
 from tondo.formats.video import extract_frames, survey_video
+from tondo.formats.wide_intake import wide_entries
+from tondo.formats.wide_kinds import Stated, sort_out
 from tondo.progress import Event, Progress, silent
-from tondo.scene.photos import PhotoInfo, UnreadablePhoto, decode_photo, describe_photo
+from tondo.scene.photos import UnreadablePhoto, decode_photo, describe_photo
 
 _STAGE = "photos"
 _BYTES_PER_PIXEL = 24  # the peak while one photo is converted
-
-
-@dataclass(frozen=True)
-class ProjectPhoto:
-    """A file below `images/`. Photos with equal `camera_key` can share a lens; `digest` changes with the file."""
-
-    name: str
-    width: int
-    height: int
-    camera_key: str
-    focal_px: float | None = None
-    gps: tuple[float, float, float | None] | None = None  # degrees north, degrees east, metres above sea level
-    digest: str = ""
-    original: str = ""  # its path below the source
-    turn: int = 1  # the EXIF orientation that was applied to it
 
 
 @dataclass(frozen=True)
@@ -49,21 +38,16 @@ class Intake:
     checksums: dict[Path, str]  # of the originals: the start of each one's SHA-256
 
 
-@dataclass
-class _Entry:
-    shot: Shot
-    info: PhotoInfo
-    digest: str = ""
-    name: str = ""  # in the project
-    in_place: bool = False  # it already lies there, and is used as it is
-    overlays: dict[str, Origin] = field(default_factory=dict)
+def take_in(
+    source: Path, project: Project, progress: Progress = silent, only: Collection[str] = (), lens: Stated = "ordinary"
+) -> Intake:
+    """Bring the project's photos up to date with `source`: a folder of photos or videos, or one video.
 
-
-def take_in(source: Path, project: Project, progress: Progress = silent, only: Collection[str] = ()) -> Intake:
-    """Bring the project's photos up to date with `source`: a folder of photos or videos, or one video."""
+    `lens` is what the user said of it. If nothing, panoramas and dual fisheyes are recognised.
+    """
     try:
         with project.lock("taking in photos"):
-            return _Taker(source, project, progress).run(only)
+            return _Taker(source, project, progress).run(only, lens)
     except OSError as error:
         raise TondoError(f"Cannot use {error.filename or source}: {error.strerror}. Fix that and run again.") from error
 
@@ -77,7 +61,7 @@ def survey(source: Path) -> tuple[int, float]:
     megapixels = []
     for shot in found.shots[:: len(found.shots) // 5 + 1]:
         with suppress(UnreadablePhoto):
-            megapixels.append(_pixels(describe_photo(shot.file)) / 1e6)
+            megapixels.append(math.prod(describe_photo(shot.file).size) / 1e6)
     return len({shot.file.with_suffix("") for shot in found.shots}), median(megapixels or [0.0])
 
 
@@ -88,28 +72,34 @@ class _Taker:
         self.skipped: dict[str, str] = {}
         self.digests: dict[str, str] = {}  # of sound files, by path, size and time of change
 
-    def run(self, only: Collection[str]) -> Intake:
+    def run(self, only: Collection[str], lens: Stated) -> Intake:
         ledger, source = Ledger(self.root), self.source.resolve()
         found = read_source(source, self.root, ledger.made_from(source) - ledger.made_from(self.cache), only)
         shots = self._frames(found) if found.is_video else found.shots
         if found.videos and not found.is_video:
             self.progress(Event(_STAGE, f"Using the photos, and not the {len(found.videos)} video(s) among them."))
         entries = self._without_repeats(self._checked(shots))
-        self._require_enough(entries)
+        alike = sort_out(entries, lens, self.source)
+        for name, why in alike.others.items():
+            self._skip(name, why)
+        self._require_enough(entries := alike.kept)
         self._name(entries, shots)
+        if alike.look != "ordinary":
+            entries = wide_entries(alike, self.root, ledger.made_from(source), self.cache / "wide", self.progress)
 
-        wanted = {file: origin for entry in entries for file, origin in self._files(entry).items()}
+        wanted = {file: origin for entry in entries for file, origin in entry.files(self.root).items()}
         inputs = {file for shot in shots for file in (shot.file, *shot.overlays.values())}
         beside = {self.root / folder / f"{e.name}.png" for e in entries if e.in_place for folder in OVERLAYS}
         inputs |= beside - wanted.keys()  # a photo that is used where it lies keeps the masks that it has
         if gone := ledger.plan(wanted, inputs):
             self.progress(Event(_STAGE, f"Moved {len(gone)} file(s) with no original to {self.root / 'removed'}."))
-        entries = list(self._each(self._write, entries, "Preparing"))
+        entries = list(self._each(lambda entry: entry.write(self.root), entries, "Preparing"))
         self._require_enough(entries)
 
         entries.sort(key=lambda entry: entry.name)
-        photos = list(map(_describe, entries, rig_cameras([entry.name for entry in entries])))
-        digest = _digest([(photo.name, photo.digest, photo.camera_key) for photo in photos])
+        cameras = zip(entries, rig_cameras([entry.name for entry in entries]), strict=True)
+        photos = sorted((photo for entry, camera in cameras for photo in entry.photos(camera)), key=lambda p: p.name)
+        digest = digest_of([(photo.name, photo.digest, photo.camera_key) for photo in photos])
         return Intake(photos, self.skipped, digest, {entry.shot.file.absolute(): entry.digest for entry in entries})
 
     def _skip(self, name: str, why: str) -> None:
@@ -131,11 +121,11 @@ class _Taker:
             shots += [Shot(frame, (folder / frame.name).as_posix(), video=name.as_posix()) for frame in frames]
         return shots
 
-    def _checked(self, shots: list[Shot]) -> list[_Entry]:
+    def _checked(self, shots: list[Shot]) -> list[Entry]:
         entries = []
         for shot in shots:
             try:
-                entries.append(_Entry(shot, describe_photo(shot.file)))
+                entries.append(Entry(shot, describe_photo(shot.file)))
             except UnreadablePhoto as error:
                 self._skip(shot.name, error.why)
         record = self.cache / "checked.json"
@@ -147,12 +137,12 @@ class _Taker:
             write_json(record, self.digests)
         return entries
 
-    def _check(self, entry: _Entry, earlier: dict[str, str]) -> None:
+    def _check(self, entry: Entry, earlier: dict[str, str]) -> None:
         """Formats that are slow to decode are decoded only once, when they are converted."""
 
         def digest(file: Path, decode: bool) -> str:
             status = file.stat()
-            stamp = _digest((str(file), status.st_size, status.st_mtime_ns))
+            stamp = digest_of((str(file), status.st_size, status.st_mtime_ns))
             if stamp not in earlier and decode:
                 decode_photo(file, 1)
             self.digests[stamp] = earlier.get(stamp) or _file_digest(file)
@@ -160,22 +150,22 @@ class _Taker:
 
         entry.digest = digest(entry.shot.file, entry.info.format in ("JPEG", "PNG"))
         for folder, file in entry.shot.overlays.items():
-            entry.overlays[folder] = Origin(str(file), _digest((digest(file, False), entry.digest)))
+            entry.overlays[folder] = Origin(str(file), digest_of((digest(file, False), entry.digest)))
 
-    def _without_repeats(self, entries: list[_Entry]) -> list[_Entry]:
+    def _without_repeats(self, entries: list[Entry]) -> list[Entry]:
         developed = {entry.shot.file.with_suffix("") for entry in entries if entry.info.format != "RAW"}
         single = [e for e in entries if e.info.format != "RAW" or e.shot.file.with_suffix("") not in developed]
         if pairs := len(entries) - len(single):
             self.progress(
                 Event(_STAGE, f"Using the developed photos in place of {pairs} RAW file(s) of the same name.")
             )
-        first: dict[str, _Entry] = {}
+        first: dict[str, Entry] = {}
         for entry in sorted(single, key=lambda entry: len(entry.shot.name)):  # "a copy.jpg" gives way to "a.jpg"
             if (original := first.setdefault(entry.digest, entry)) is not entry:
                 self._skip(entry.shot.name, f"it is an exact copy of {safe_name(original.shot.name)}")
         return list(first.values())
 
-    def _require_enough(self, entries: list[_Entry]) -> None:
+    def _require_enough(self, entries: list[Entry]) -> None:
         if len(entries) < FEWEST_PHOTOS:
             example = "".join(f" ({name}: {why})" for name, why in list(self.skipped.items())[:1])
             raise TondoError(
@@ -183,7 +173,7 @@ class _Taker:
                 "take 20 or more from different places, each overlapping the last."
             )
 
-    def _name(self, entries: list[_Entry], shots: list[Shot]) -> None:
+    def _name(self, entries: list[Entry], shots: list[Shot]) -> None:
         """Keep each stem, unless two files would then share a name on a disk that ignores case."""
         taken = {shot.name.casefold() for shot in shots if shot.file == self.images / shot.name}
         names = [entry.shot.name for entry in entries]
@@ -201,31 +191,9 @@ class _Taker:
                 entry.name = str(own.with_name(f"{own.stem}~{number}{suffix}"))
             taken.add(entry.name.casefold())
 
-    def _files(self, entry: _Entry) -> dict[Path, Origin]:
-        """What to make for one photo, its masks first."""
-        files = {
-            self.root / folder / f"{entry.name}.png": origin
-            for folder, origin in entry.overlays.items()
-            if not (entry.in_place and Path(origin.source).is_relative_to(self.root / folder))
-        }
-        if not entry.in_place:
-            files[self.images / entry.name] = Origin(str(entry.shot.file), entry.digest)
-        return files
-
-    def _write(self, entry: _Entry) -> None:
-        for file, origin in self._files(entry).items():
-            folder = file.relative_to(self.root).parts[0]
-            if file.exists():
-                continue
-            if folder in entry.overlays:
-                soft = folder == "silhouettes"
-                write_overlay(Path(origin.source), entry.info, file, upright=not entry.in_place, soft=soft)
-            else:
-                write_photo(entry.shot.file, entry.info, file)
-
-    def _each(self, work: Callable[[_Entry], None], entries: list[_Entry], doing: str) -> Iterator[_Entry]:
+    def _each(self, work: Callable[[Entry], None], entries: list[Entry], doing: str) -> Iterator[Entry]:
         """The entries on which `work` succeeds, using as many threads as the memory allows."""
-        each = _BYTES_PER_PIXEL * max((_pixels(entry.info) for entry in entries), default=1)
+        each = _BYTES_PER_PIXEL * max((entry.pixels for entry in entries), default=1)
         pool = ThreadPoolExecutor(machine.threads_for(each))
         try:
             jobs = [pool.submit(work, entry) for entry in entries]
@@ -239,23 +207,6 @@ class _Taker:
                 self.progress(Event(_STAGE, f"{doing} photo {done} of {len(entries)}", done / len(entries)))
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _describe(entry: _Entry, rig_camera: str) -> ProjectPhoto:
-    info = entry.info
-    size, turn = (info.stored_size, 1) if entry.in_place else (info.size, info.turn)
-    # LibRaw leaves the distortion that a camera removes from its own JPEGs.
-    key = "|".join(map(str, (info.exif.camera, *size, turn, info.format == "RAW", rig_camera, entry.shot.video)))
-    digest = _digest((entry.digest, [(folder, origin.digest) for folder, origin in entry.overlays.items()]))
-    return ProjectPhoto(entry.name, *size, key, info.exif.focal_px(size), info.exif.gps, digest, entry.shot.name, turn)
-
-
-def _pixels(info: PhotoInfo) -> int:
-    return info.size[0] * info.size[1]
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
 
 
 def _file_digest(path: Path) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tondo.arrays import Bytes
 from tondo.formats.files import link_or_copy, whole_file
 from tondo.scene.masks import read_overlay
 from tondo.scene.photos import JPEG_SUFFIXES, PhotoInfo, read_photo, resample
@@ -28,14 +29,19 @@ def ordinary_suffix(suffix: str, info: PhotoInfo) -> str:
 def write_photo(source: Path, info: PhotoInfo, target: Path) -> None:
     if is_ready(info, tiff=target.suffix == source.suffix):
         link_or_copy(source, target)
-        return
-    image, exif = Image.fromarray(read_photo(source)), info.exif.for_upright_copy()
+    else:
+        save_photo(read_photo(source), info, target)
+
+
+def save_photo(pixels: Bytes, info: PhotoInfo, target: Path, *, xmp: bool = True) -> None:
+    """Upright `pixels`, with the tags of the photo that they are from."""
+    image, exif = Image.fromarray(pixels), info.exif.for_upright_copy()
     with whole_file(target) as partial:
         if target.suffix.lower() == ".png":
             image.save(partial, "PNG", exif=exif, compress_level=1)
         else:
-            xmp = info.xmp if len(info.xmp) < _LONGEST_XMP else b""  # drones keep their attitude there
-            image.save(partial, "JPEG", exif=exif, xmp=xmp, quality=97, subsampling=0)
+            kept = info.xmp if xmp and len(info.xmp) < _LONGEST_XMP else b""  # drones keep their attitude there
+            image.save(partial, "JPEG", exif=exif, xmp=kept, quality=97, subsampling=0)
 
 
 def write_overlay(source: Path, photo: PhotoInfo, target: Path, *, upright: bool, soft: bool) -> None:

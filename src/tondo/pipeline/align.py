@@ -3,8 +3,9 @@
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, cast
 
 from tondo.alignment.control import apply_control
 from tondo.alignment.frame import without_strays
@@ -17,13 +18,14 @@ from tondo.formats.colmap import is_colmap, read_colmap
 from tondo.formats.control_points import read_control_points
 from tondo.formats.datasets import find_overlay, is_dataset, read_dataset
 from tondo.formats.files import finish_swaps
-from tondo.formats.intake import ProjectPhoto, survey, take_in
+from tondo.formats.intake import survey, take_in
+from tondo.formats.intake_entry import ProjectPhoto
 from tondo.formats.manifest import manifests_over
 from tondo.formats.poses import read_poses
 from tondo.formats.project import Project
 from tondo.formats.sources import Source, read_source
 from tondo.machine import cores
-from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions
+from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions, ScanKeywords
 from tondo.pipeline.arm_inputs import naming_the_handeye, unused_poses, with_arm
 from tondo.pipeline.captured import remarks, with_sessions
 from tondo.pipeline.models import digest_inputs
@@ -58,6 +60,7 @@ class Alignment:
     control: dict[str, Any] | None = None  # what control points set, and their errors
     arm: dict[str, Any] | None = None  # paired_by, refined, moved_m, moved_degrees, epipolar_px
     rescaled: dict[str, Any] | None = None  # the points and distance that `tondo scale` was given
+    scan: dict[str, Any] | None = None  # rmse, overlap, scale, already_in_frame and more
     silhouettes: int = 0  # how many were made
     warnings: list[str] = field(default_factory=list)
 
@@ -76,6 +79,11 @@ def align(
     the subfolders to take in, if not all. The result is one project: `tondo.batch` makes one for each of many objects.
     """
     source, began = Path(input), time.monotonic()
+    if any((scan := {name: cast(Any, keywords).pop(name, None) for name in ScanKeywords.__annotations__}).values()):
+        from tondo.pipeline.align_scan import align_to_scan  # SciPy is slow to import
+
+        photos_alone = partial(align, input, project, only=only, progress=progress, **keywords)
+        return align_to_scan(photos_alone, source, Path(project), progress, **scan)
     source, only, options = with_arm(source, only, AlignmentOptions.of(**keywords), progress)
     if not options.handeye and (options.poses or is_dataset(source)):
         if only:
@@ -93,7 +101,7 @@ def align(
         arm = read_arm(options, progress)
     target = Project.create(project)
     with target.lock("align"):
-        intake = take_in(source, target, progress, only)
+        intake = take_in(source, target, progress, only, options.kind_of_lens)
         shots = [_shot(photo, target) for photo in intake.photos]
         overlays = [file for shot in shots for file in (shot.mask, shot.silhouette)]
         inputs = fingerprint((intake.digest, intake.skipped, *options.digest), *overlays)
@@ -126,9 +134,9 @@ def expected_seconds(input: Path | str) -> float:
 
 def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Progress, began: float) -> Alignment:
     cameras = options.poses or source
-    if options.marker_size or options.lens or options.rig:
+    if options.marker_size or options.lens or options.rig or options.dual_fisheye or options.fisheye:
         raise TondoError(
-            f"{cameras} already has cameras, so --marker-size, --lens and --rig have nothing to do. "
+            f"{cameras} already has cameras, so --marker-size and the options for lenses have nothing to do. "
             "Give the folder of photos alone to find them afresh, or set scale with --control-points."
         )
     progress(Event(STAGE, f"{cameras} already has cameras, which are used as they are."))
@@ -148,6 +156,7 @@ def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Prog
 
     scene, strays = without_strays(scene)
     facts = {key: earlier.get(key) for key in ("georeference", "scale_sd", "rescaled", "turntable", "markers", "arm")}
+    facts["scan"] = None if options.control_points else earlier.get("scan")
     if options.control_points:
         names = [*(view.name for view in scene.views), *scene.left_out]
         scene, report = apply_control(scene, read_control_points(options.control_points, names))
@@ -159,7 +168,7 @@ def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Prog
             target.recorded("align") or {},
             fingerprint((digest_inputs(list(scene.views)), len(scene.cloud))),
         )
-        if before.get("rescaled") and (finished := _finished(target, inputs, {}, progress)):
+        if (before.get("rescaled") or before.get("scan")) and (finished := _finished(target, inputs, {}, progress)):
             return finished  # copying the cameras again would undo their scale
         views = bring_in(scene, target, progress, again=before.get("method") == _IMPORTED)
         stated = {view.name: [view.part, view.depth_range] for view in views if view.part or view.depth_range}
@@ -193,6 +202,7 @@ def _shot(photo: ProjectPhoto, project: Project) -> Shot:
         gps=photo.gps,
         mask=overlay(project.masks),
         silhouette=overlay(project.silhouettes),
+        wide=photo.wide,
     )
 
 

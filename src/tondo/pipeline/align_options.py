@@ -1,23 +1,32 @@
 """What `align` and `run` can be told besides the photos, checked before any slow work."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 from tondo.errors import TondoError
 from tondo.formats.files import reading
-from tondo.formats.lens_file import read_lens
 from tondo.formats.pose_log import LogFormat, LogKeywords
 from tondo.formats.rig_file import read_rig, rig_path
+from tondo.formats.wide_kinds import Stated, stated_lens
 from tondo.geometry.lengths import parse_length, positive_length
 
 _LARGEST_MARKER = 5.0  # metres
 _FILES = ("lens", "rig", "poses", "control_points", "handeye")
 
 
-class AlignmentKeywords(LogKeywords, total=False):
+class ScanKeywords(TypedDict, total=False):
+    """These act on the finished alignment, so they are no part of its options."""
+
+    scan: Path | str | Sequence[Path | str] | None  # a file, a folder of stations, or several files in one frame
+    scan_pairs: Path | str | None
+    scan_units: str | None
+
+
+class AlignmentKeywords(LogKeywords, ScanKeywords, total=False):
     marker_size: float | str | None  # across the black square: metres, or text such as "30mm"
     lens: Path | str | None
     rig: Path | str | None
@@ -26,6 +35,8 @@ class AlignmentKeywords(LogKeywords, total=False):
     handeye: Path | str | None  # which makes `poses` an arm's log
     arm_accuracy: float | str | None
     time_offset: float | None
+    dual_fisheye: float | None  # each lens's field of view, in degrees
+    fisheye: float | None  # the same for one lens, or 0 to say that it is no fisheye
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class AlignmentOptions:
     arm_accuracy: float | None = None
     time_offset: float | None = None
     log_format: LogFormat | None = None
+    dual_fisheye: float | None = None
+    fisheye: float | None = None
 
     @staticmethod
     def of(**keywords: Unpack[AlignmentKeywords]) -> "AlignmentOptions":
@@ -52,11 +65,19 @@ class AlignmentOptions:
             given["marker_size"] = parse_length(given["marker_size"])
         if "arm_accuracy" in given:
             given["arm_accuracy"] = positive_length(given["arm_accuracy"], "The arm's accuracy")
+        given |= {name: float(given[name]) for name in ("dual_fisheye", "fisheye") if name in given}
         return AlignmentOptions(**given)
 
     @property
     def speaks_of_an_arm(self) -> bool:
         return bool(self.handeye or self.arm_accuracy or self.log_format or self.time_offset is not None)
+
+    @property
+    def kind_of_lens(self) -> Stated:
+        stated = stated_lens(self.dual_fisheye, self.fisheye, self.lens)
+        if stated != "dual" and not self.fisheye and (self.rig or self.handeye):
+            return "ordinary"
+        return stated or ("markers" if self.marker_size else "")
 
     def __post_init__(self) -> None:
         if self.marker_size is not None and not (
@@ -70,8 +91,8 @@ class AlignmentOptions:
             raise TondoError(f"--lens, --rig and --poses each state the lenses. {advice}.")
         if not math.isfinite(self.time_offset or 0):
             raise TondoError(f"The time offset cannot be {self.time_offset}. Give a number of seconds.")
-        if self.lens:
-            read_lens(self.lens)
+        if self.kind_of_lens in ("dual", "fisheye") and (self.handeye or self.rig):
+            raise TondoError("--fisheye and --dual-fisheye cannot be used with --handeye or --rig. Leave one out.")
         if self.rig:
             read_rig(self.rig)
 

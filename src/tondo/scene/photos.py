@@ -22,7 +22,7 @@ from tondo.scene.raw import RAW_SUFFIXES, describe_raw, develop_raw
 
 JPEG_SUFFIXES = frozenset({".jpg", ".jpeg"})
 PHOTO_SUFFIXES = RAW_SUFFIXES | JPEG_SUFFIXES | {".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
-PHOTO_SUFFIXES |= {".webp", ".avif", ".heic", ".heif", ".hif"}
+PHOTO_SUFFIXES |= {".webp", ".avif", ".heic", ".heif", ".hif", ".insp"}
 MOST_PIXELS = 400_000_000
 
 _PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "AVIF")

@@ -1,0 +1,1 @@
+"""Alignment through lenses that see sideways and behind: fisheyes, pairs of them, and panoramas."""

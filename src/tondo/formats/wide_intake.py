@@ -1,0 +1,115 @@
+"""Panoramas and fisheye photos on their way into a project: split into lenses, and masked."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tondo.arrays import Bytes
+from tondo.formats.files import whole_file
+from tondo.formats.intake_entry import Entry, ProjectPhoto, digest_of
+from tondo.formats.layout import rig_cameras
+from tondo.formats.ledger import Origin
+from tondo.formats.photo_files import save_photo, write_photo
+from tondo.formats.wide_kinds import Sorted, lens_folder
+from tondo.formats.wide_masks import Surround, mask_png, surrounds
+from tondo.progress import Event, Progress
+from tondo.scene.circles import Circle
+from tondo.scene.dual_fisheye import split_frame
+from tondo.scene.masks import read_overlay
+from tondo.scene.photos import UnreadablePhoto, read_photo, resample
+from tondo.scene.wide import Kind, Wide
+
+
+@dataclass
+class WideEntry(Entry):
+    """It has one of `lenses` for each picture that it holds."""
+
+    lenses: tuple[Surround, ...] = ()
+    keeps_its_mask: bool = False  # the user's own lies where ours would
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{lens.kind}/{self.name}" for lens in self.lenses] if len(self.lenses) > 1 else [self.name]
+
+    def files(self, root: Path) -> dict[Path, Origin]:
+        files, given = {}, self.overlays.get("masks")
+        for name, lens in zip(self.names, self.lenses, strict=True):
+            if (given or lens.digest) and not self.keeps_its_mask:
+                origin = Origin(str(self.shot.file), digest_of((lens.digest, given and given.digest)))
+                files[root / "masks" / f"{name}.png"] = origin
+            if not self.in_place:
+                files[root / "images" / name] = Origin(str(self.shot.file), self.digest)
+        return files
+
+    def write(self, root: Path) -> None:
+        missing = {file for file in self.files(root) if not file.exists()}
+        photos = [root / "images" / name for name in self.names]
+        if len(photos) == 1 and photos[0] in missing:
+            write_photo(self.shot.file, self.info, photos[0])
+        elif missing.intersection(photos):
+            halves = split_frame(read_photo(self.shot.file))
+            if not all(map(_dark_outside, halves, self.lenses)):
+                raise UnreadablePhoto(self.shot.file, "it does not show the two circles that the other frames do")
+            for half, file in zip(halves, photos, strict=True):
+                save_photo(half, self.info, file, xmp=False)
+        masks = [root / "masks" / f"{name}.png" for name in self.names]
+        if missing.intersection(masks):
+            for file, content in zip(masks, self._masks(), strict=True):
+                if file in missing:
+                    with whole_file(file) as partial:
+                        partial.write_bytes(content)
+
+    def photos(self, rig_camera: str) -> list[ProjectPhoto]:
+        (whole,), photos = super().photos(rig_camera), []
+        for name, lens in zip(self.names, self.lenses, strict=True):
+            height, width = lens.usable.shape
+            own = [part for part in name.split("/") if part.lower() != lens.kind or lens.kind not in ("front", "back")]
+            wide = Wide(kind=lens.kind, frame="/".join(own), circle=lens.circle, below=lens.below)
+            digest = digest_of((whole.digest, lens.digest)) if lens.digest else whole.digest
+            photos.append(replace(whole, name=name, width=width, height=height, digest=digest, wide=wide))
+        return photos
+
+    def _masks(self) -> list[bytes]:
+        if "masks" not in self.overlays:
+            return [lens.png for lens in self.lenses]
+        given = read_overlay(Path(self.overlays["masks"].source), self.info, upright=True, soft=False)
+        kept = resample(given, self.info.size) == 255
+        parts = split_frame(kept) if len(self.lenses) > 1 else (kept,)
+        return [mask_png(part & lens.usable) for part, lens in zip(parts, self.lenses, strict=True)]
+
+
+def wide_entries(alike: Sorted, root: Path, made: Collection[Path], cache: Path, progress: Progress) -> list[Entry]:
+    """`made` are the files in the project at `root` that an intake wrote."""
+    cameras = defaultdict[tuple[str, tuple[Kind, ...]], list[Entry]](list)
+    ordered = sorted(alike.kept, key=lambda entry: entry.name)
+    for entry, camera in zip(ordered, rig_cameras([entry.name for entry in ordered]), strict=True):
+        cameras[entry.photos(camera)[0].camera_key, _kinds(alike, entry)].append(entry)
+    entries: list[Entry] = []
+    for done, ((key, kinds), own) in enumerate(cameras.items()):
+        progress(Event("photos", "Looking for what moves with the camera", done / len(cameras)))
+        lenses = tuple(surrounds(own, kinds, key, cache))
+        for entry in own:
+            in_place, mask = entry.in_place and len(kinds) == 1, root / "masks" / f"{entry.name}.png"
+            theirs = in_place and mask.exists() and mask not in made
+            overlays = {folder: origin for folder, origin in entry.overlays.items() if folder == "masks"}
+            entries.append(
+                WideEntry(entry.shot, entry.info, entry.digest, entry.name, in_place, overlays, lenses, theirs)
+            )
+    return entries
+
+
+def _kinds(alike: Sorted, entry: Entry) -> tuple[Kind, ...]:
+    if alike.split:
+        return ("front",) if lens_folder(entry.name) == "front" else ("back",)
+    return ("front", "back") if alike.look == "dual" else ("panorama",) if alike.look == "panorama" else ("fisheye",)
+
+
+def _dark_outside(half: Bytes, lens: Surround) -> bool:
+    step = 1 + len(half) // 100
+    small = half[::step, ::step, :3].mean(axis=2)
+    distances = Circle(*lens.circle).scaled(1 / step).distances(*small.shape[::-1])
+    outside = small[distances > 1.06]
+    return not len(outside) or bool(np.median(outside) < 8 + 0.5 * np.median(small[distances < 0.9]))
