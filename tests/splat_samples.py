@@ -17,10 +17,16 @@ def random_rows(seed, count, log_scale=-2.5):
     return rows
 
 
-def camera(width, height):
-    lens = Lens.pinhole(width, height, 0.9 * width, 0.8 * width, 0.47 * width, 0.55 * height)
-    return Camera(lens, look_at(np.array([2.0, -1.5, 1.0]), np.zeros(3), np.array([0.1, 0.0, 1.0])))
+def camera(width, height, kind="pinhole"):
+    """The wide ones stand among the Gaussians."""
+    lens = {
+        "pinhole": Lens.pinhole(width, height, 0.9 * width, 0.8 * width, 0.47 * width, 0.55 * height),
+        "fisheye": Lens("FISHEYE", width, height, (0.27 * width, 0.29 * width, 0.47 * width, 0.55 * height)),
+        "panorama": Lens("EQUIRECTANGULAR", width, height, (2 * width, height)),
+    }[kind]
+    place = np.array([2.0, -1.5, 1.0]) * (0.3 if lens.wide else 1)
+    return Camera(lens, look_at(place, np.zeros(3), np.array([0.1, 0.0, 1.0])))
 
 
-def view(width, height, degree=3):
-    return layout.viewpoint(camera(width, height), degree, near=0.2, gain=(1.1, 0.9, 1.0))
+def view(width, height, degree=3, kind="pinhole"):
+    return layout.viewpoint(camera(width, height, kind), degree, near=0.2, gain=(1.1, 0.9, 1.0))

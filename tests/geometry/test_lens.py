@@ -2,7 +2,6 @@ import numpy as np
 import pycolmap
 import pytest
 
-from tondo.errors import TondoError
 from tondo.geometry.lens import PARAMETERS, Lens
 
 RAYS = np.random.default_rng(0).uniform([-0.9, -0.7, 1], [0.9, 0.7, 3], (200, 3))
@@ -75,9 +74,14 @@ def test_the_ideal_lens_keeps_the_focal_length_unless_that_is_too_wide():
     assert bent_lens("SIMPLE_RADIAL").ideal() == Lens.pinhole(640, 480, 500, 500, 330, 235)
     fisheye = Lens("SIMPLE_FISHEYE", 1000, 1000, (250, 500, 500))
     assert fisheye.distorted
-    assert np.degrees(2 * np.arctan(500 / fisheye.ideal().focal[0])) == pytest.approx(120)
-    with pytest.raises(TondoError, match="panorama"):
-        bent_lens("EQUIRECTANGULAR").ideal()
+    assert np.degrees(2 * np.arctan(500 / fisheye.rectified().focal[0])) == pytest.approx(120)
+
+
+def test_an_ideal_fisheye_keeps_the_field_of_one_that_squeezes_its_rim():
+    lens = Lens("OPENCV_FISHEYE", 800, 800, (260, 260, 400, 400, -0.04, 0, 0, 0))
+    rim = lens.unproject(np.array([[800.0, 400]]))
+    assert rim[0, 2] < -0.1
+    assert lens.ideal().project(rim)[0] == pytest.approx([800, 400], abs=0.5)
 
 
 @pytest.mark.parametrize("params", [(500, 320), (np.nan, 320, 240), (0, 320, 240)])

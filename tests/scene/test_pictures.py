@@ -32,7 +32,8 @@ def pixel_centres(lens):
 
 
 def expected_picture(lens):
-    return painted_sky((pixel_centres(lens) - lens.centre) / lens.focal).reshape(lens.height, lens.width, 3)
+    ideal = pycolmap.Camera(model=lens.model, width=lens.width, height=lens.height, params=lens.params)
+    return painted_sky(ideal.cam_from_img(pixel_centres(lens))).reshape(lens.height, lens.width, 3)
 
 
 def test_an_undistorted_photo_is_untouched(tmp_path):

@@ -55,6 +55,8 @@ SCENES = {
     "several chunks": (random_rows(3, 4200, log_scale=-3.5), 35, 19),
     "empty tiles": (random_rows(12, 6), 131, 77),
     "a sliver of a picture": (random_rows(4, 100), 9, 3),
+    "fisheye": (random_rows(13, 400), 64, 60),
+    "panorama": (random_rows(14, 400), 48, 50),
 }
 
 
@@ -62,9 +64,10 @@ SCENES = {
 def test_colour_depth_alpha_and_their_gradients_match_the_reference(made, name):
     rows, width, height = SCENES[name]
     background, back_end, (parameters, corrections) = (0.2, 0.5, 0.7, 0.0, 0.0), made(rows), leaves(rows)
-    expected = reference.render(parameters, view(width, height), background, corrections)
+    seen = view(width, height, kind=name if name in ("fisheye", "panorama") else "pinhole")
+    expected = reference.render(parameters, seen, background, corrections)
     d_image = np.random.default_rng(0).normal(1, 1, size=expected.shape)
-    image, d_corrections = go_backward(back_end, view(width, height), background, d_image, KEEP_GRADIENT)
+    image, d_corrections = go_backward(back_end, seen, background, d_image, KEEP_GRADIENT)
     difference = np.abs(image - expected.detach().numpy())
     assert expected[4].max() > 0.3
     assert np.quantile(difference, 0.999) < 1e-3

@@ -25,6 +25,7 @@ class ModelRecord:
     curves: dict[str, list[float]]  # equal-length columns: step, seconds, psnr (of training photos), gaussians
     cropped_to: list[int] | None = None  # the width and height of the window round the subject, before any reduction
     cleaned: dict[str, Any] | None = None  # what `tondo clean` was asked: crop, floaters
+    scan: dict[str, Any] | None = None  # the laser scan that it learned from: digest, and whether some was withheld
 
     @property
     def crop(self) -> list[float] | None:

@@ -17,13 +17,18 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.progress import Event, Progress, silent
 from tondo.scene.cutouts import DOUBTFUL, backdrop_of, save_cutout
+from tondo.scene.facets import Parts, cut_up, facets_of
 from tondo.scene.photos import describe_photo
 from tondo.scene.pictures import decoding_threads, load_picture
 from tondo.scene.views import Scene, Sightings, View
 
 
-def write_undistorted(scene: Scene, folder: Path, progress: Progress = silent) -> None:
-    """Photos keep their size and focal length. Masks also hide whatever part of a picture the photo did not cover."""
+def write_undistorted(scene: Scene, folder: Path, progress: Progress = silent, *, rims: bool = False) -> int:
+    """Photos keep their size and focal length. Masks also hide whatever part of a picture the photo did not cover.
+
+    With `rims`, a fisheye gives several views, as a panorama always does. It returns how many there are in all.
+    """
+    scene = cut_up(scene, facets_of if rims else _one_each)
     names = _names(scene)
     with whole_folder(folder) as root:
         project, views, pool = Project(root), [], ThreadPoolExecutor(decoding_threads(scene.views))
@@ -40,6 +45,7 @@ def write_undistorted(scene: Scene, folder: Path, progress: Progress = silent) -
         straight = replace(scene, views=tuple(views), sightings=_straightened(scene))
         write_colmap(straight.subset(views), project.sparse)
         project.set_units(scene.units)
+    return len(views)
 
 
 def write_blank_mask(lens: Lens, target: Path) -> None:
@@ -60,7 +66,7 @@ def _names(scene: Scene) -> list[str]:
 def _write_view(view: View, name: str, project: Project) -> View:
     lens, info, target = view.camera.lens, describe_photo(view.photo), project.images / name
     picture = load_picture(replace(view, silhouette=None))  # the backdrop stays in the photo
-    if is_ready(info) and not lens.distorted and info.size == (lens.width, lens.height):
+    if is_ready(info) and not (lens.distorted or view.cut) and info.size == (lens.width, lens.height):
         with whole_file(target) as temporary:
             shutil.copyfile(view.photo, temporary)
     elif picture.alpha is None:
@@ -92,6 +98,11 @@ def _save(image: Image.Image, target: Path) -> None:
     options = {"compress_level": 1} if target.suffix.lower() == ".png" else {"quality": 97, "subsampling": 0}
     with whole_file(target) as temporary:
         image.save(temporary, None, **options)
+
+
+def _one_each(lens: Lens) -> Parts:
+    """No one pinhole can stand for a panorama."""
+    return {"": (lens.rectified(), np.eye(3))} if lens.fisheye else facets_of(lens)
 
 
 def _straightened(scene: Scene) -> Sightings:

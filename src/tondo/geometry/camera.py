@@ -42,7 +42,14 @@ class Camera:
         return Camera(self.lens, pose)
 
     def see(self, points: Floats) -> tuple[Floats, Floats]:
-        """The pixels (N, 2) and depths (N,) of points in the world, in the points' own precision."""
+        """The pixels (N, 2) and depths (N,) of points in the world, in the points' own precision.
+
+        Through a wide lens, depth is the range.
+        """
+        if self.lens.wide:
+            local = (points - self.position) @ self.camera_from_world[:3, :3].T
+            pixels = self.lens.ideal().project(local)
+            return pixels.astype(points.dtype), np.linalg.norm(local, axis=1).astype(points.dtype)
         projection = (self.matrix @ self.camera_from_world[:3]).astype(points.dtype)
         scaled = projection[:, :3] @ points.T + projection[:, 3:]
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -52,10 +59,13 @@ class Camera:
         """Which of what `see` returned is in the picture."""
         x, y = pixels.T
         inside: Bools = (depths > 0) & (x >= 0) & (y >= 0) & (x < self.lens.width) & (y < self.lens.height)
+        if self.lens.fisheye:
+            ideal = self.lens.ideal()
+            inside &= np.linalg.norm((pixels - ideal.centre) / ideal.focal, axis=1) < ideal.reach
         return inside
 
     def warp_to(self, other: "Camera") -> Floats:
-        """(3, 4), from (x·depth, y·depth, depth, 1) in this one's pixels to the same in the other's."""
+        """For pinholes: (3, 4), from (x·depth, y·depth, depth, 1) in this one's pixels to the other's."""
         relative = (other.camera_from_world @ np.linalg.inv(self.camera_from_world))[:3]
         return np.asarray(
             other.matrix @ np.column_stack([relative[:, :3] @ np.linalg.inv(self.matrix), relative[:, 3]])
@@ -63,6 +73,9 @@ class Camera:
 
     def points_at(self, pixels: Floats, depths: Floats) -> Floats:
         """The inverse of `see`."""
+        if self.lens.wide:
+            ways = self.lens.ideal().unproject(pixels) @ self.camera_from_world[:3, :3]
+            return np.asarray(ways * depths[:, None] + self.position, depths.dtype)
         world_from_pixel = self.camera_from_world[:3, :3].T @ np.linalg.inv(self.matrix)
         rays = world_from_pixel[:, :2] @ pixels.T + world_from_pixel[:, 2:]
         return np.asarray(rays * depths + self.position[:, None], depths.dtype).T

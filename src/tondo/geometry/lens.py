@@ -8,7 +8,6 @@ from numpy.polynomial import Polynomial
 from numpy.polynomial.polynomial import polyval
 
 from tondo.arrays import Floats
-from tondo.errors import TondoError
 
 # In the order of COLMAP's model ids. k multiplies and d divides the radius, p is tangential and s is a thin prism.
 PARAMETERS = {
@@ -34,6 +33,7 @@ PARAMETERS = {
 _IN_PIXELS = ("f", "fx", "fy", "cx", "cy", "w", "h")
 # Beyond this field, a pinhole picture spends most of its pixels on stretched corners.
 _WIDEST_FIELD = math.radians(120)
+_FULLEST_CORNER, _FARTHEST_REACH = math.radians(100), math.radians(145)
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,12 @@ class Lens:
     @property
     def distorted(self) -> bool:
         """Whether it bends straight lines. A model whose coefficients are all zero may not."""
-        bends = any(value for name, value in self.named.items() if name not in (*_IN_PIXELS, "beta"))
-        return bends or self.wide
+        return self.bends or self.wide
+
+    @property
+    def bends(self) -> bool:
+        """Whether it differs from its ideal kind."""
+        return any(value for name, value in self.named.items() if name not in (*_IN_PIXELS, "beta"))
 
     def project(self, points: Floats) -> Floats:
         """Pixels (N, 2) of `points` (N, 3) in the camera's frame.
@@ -121,7 +125,7 @@ class Lens:
         radius = np.linalg.norm(slopes, axis=-1, keepdims=True)
         with np.errstate(divide="ignore", invalid="ignore"):
             angles: Floats = slopes if self.fisheye else slopes * _arctan_ratio(radius)
-            if self.distorted:
+            if self.bends:
                 angles = _angles_of(self, pixels.reshape(-1, 2), angles.reshape(-1, 2)).reshape(pixels.shape)
         return _rays(angles)
 
@@ -137,13 +141,33 @@ class Lens:
         return Lens(model, width, height, params)
 
     def ideal(self) -> "Lens":
+        """The pinhole, equidistant fisheye or panorama of the same size that has no distortion."""
+        if not self.fisheye:
+            return self if self.wide else self.rectified()
+        if self.model == "FISHEYE":
+            return self
+        # The longer side keeps its field, or a lens that squeezes its rim would lose it.
+        (fx, fy), (cx, cy) = self.focal, self.centre
+        across, down = max(cx, self.width - cx) / fx, max(cy, self.height - cy) / fy
+        leans = np.linspace(0, math.pi, 1441)[1:-1]
+        radii = np.nan_to_num(self.project(_rays(np.outer(leans, [1, 0])))[:, 0] - cx) / fx
+        rim = np.abs(radii - max(across, down)).argmin()
+        zoom = min(float(radii[rim] / leans[rim]), 1.0) if self.bends else 1.0
+        return Lens("FISHEYE", self.width, self.height, (fx * zoom, fy * zoom, cx, cy))
+
+    def rectified(self) -> "Lens":
         """The pinhole of the same size and the same detail at its centre. A very wide lens is cropped to 120°."""
-        if self.model == "EQUIRECTANGULAR":
-            raise TondoError("A 360° panorama does not fit in one pinhole picture. Cut it into ordinary views first.")
         fx, fy = self.focal
         spread = max(self.width / fx, self.height / fy) / (2 * math.tan(_WIDEST_FIELD / 2))
         zoom = max(1.0, spread) if self.distorted else 1.0
         return Lens.pinhole(self.width, self.height, fx * zoom, fy * zoom, *self.centre)
+
+    @property
+    def reach(self) -> float:
+        """How far from its axis an ideal fisheye sees, in radians. Corners count as far as a real lens fills them."""
+        (fx, fy), (cx, cy) = self.focal, self.centre
+        across, down = max(cx, self.width - cx) / fx, max(cy, self.height - cy) / fy
+        return min(math.hypot(across, down), max(across, down, _FULLEST_CORNER), _FARTHEST_REACH)
 
 
 _WITH_TWO_FOCALS = {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tondo.arrays import Bytes, Floats, Ints
+from tondo.arrays import Bools, Bytes, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,3 +14,8 @@ class Shape:
     faces: Ints | None = None
     colours: Bytes | None = None
     normals: Floats | None = None
+
+    def only(self, rows: Bools | Ints) -> "Shape":
+        """These points, as a cloud."""
+        colours = None if self.colours is None else self.colours[rows]
+        return Shape(self.points[rows], None, colours, None if self.normals is None else self.normals[rows])

@@ -17,16 +17,18 @@ from tondo.formats.undistorted import write_undistorted
 from tondo.progress import Event, Progress, silent
 from tondo.scene.views import Scene
 
-Format = Literal["transforms", "xmp", "colmap", "undistorted"]
+Format = Literal["transforms", "xmp", "colmap", "undistorted", "cubemap"]
 
 # In the order of precedence, as an undistorted project is a COLMAP one too.
 _WORDS: dict[str, Format] = {
+    "cubemap": "cubemap",
     "undistorted": "undistorted",
     "pinhole": "undistorted",
     "xmp": "xmp",
     "colmap": "colmap",
     "sparse": "colmap",
 }
+_PINHOLES = ("undistorted", "cubemap")
 
 
 @dataclass(frozen=True)
@@ -58,21 +60,21 @@ def convert(
     if kind == "transforms" and target.suffix.lower() != ".json":
         target /= "transforms.json"
     scene = read_poses(Path(input), Path(photos) if photos else None, progress)
-    if kind == "undistorted" and not scene.views[0].photo.is_file():
+    cameras = len(scene.views)
+    if kind in _PINHOLES and not scene.views[0].photo.is_file():
         raise TondoError(f"Undistorting needs the photos of {input}. Give their folder with --photos.")
     _check_free(_paths(scene, target, kind))
     try:
         if kind == "colmap":
             write_colmap(scene, target)
+        elif kind in _PINHOLES:
+            cameras = write_undistorted(scene, target, progress, rims=kind == "cubemap")
         else:
-            writer = {"transforms": write_transforms, "xmp": write_xmp, "undistorted": write_undistorted}[kind]
-            writer(scene, target, progress)
+            (write_xmp if kind == "xmp" else write_transforms)(scene, target, progress)
     except ValueError as error:
         raise TondoError(f"Cannot write {target}: {error}. Use --to colmap, or --to undistorted first.") from error
     _name_what_stays(scene, kind, progress)
-    return Conversion(
-        target, kind, len(scene.views), 0 if kind == "xmp" else len(scene.cloud), scene.left_out, scene.units
-    )
+    return Conversion(target, kind, cameras, 0 if kind == "xmp" else len(scene.cloud), scene.left_out, scene.units)
 
 
 def _format(target: Path, to: Format | None) -> Format:
@@ -109,6 +111,6 @@ def _check_free(paths: list[Path]) -> None:
 
 def _name_what_stays(scene: Scene, kind: Format, progress: Progress) -> None:
     masks = kind in ("xmp", "colmap") and any(view.mask for view in scene.views)
-    silhouettes = kind != "undistorted" and any(view.silhouette for view in scene.views)
+    silhouettes = kind not in _PINHOLES and any(view.silhouette for view in scene.views)
     if lost := " or ".join(["masks"] * masks + ["silhouettes"] * silhouettes):
         progress(Event(STAGE, f"This format has no place for the {lost}. An undistorted project has."))

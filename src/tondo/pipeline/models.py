@@ -17,6 +17,7 @@ from tondo.scene.views import View
 
 SPLAT_FILE, POINTS_FILE = "splat.ply", "points.ply"
 UNCLEANED_FILE, OBJECT_FILE = "uncleaned.ply", "object.ply"
+PATCHES_FILE = "scan-patches.ply"
 DEFAULT_METHOD, HELD, MVS = "splat", "surface", "mvs"
 _SAMPLED_BYTES = 2**15
 

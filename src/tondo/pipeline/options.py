@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from tondo.errors import TondoError
+from tondo.formats.scan_files import Paths, ScanFiles
 from tondo.pipeline.devices import require_known
 from tondo.pipeline.models import DEFAULT_METHOD, MVS
 from tondo.splat.schedule import Budget
@@ -24,6 +25,7 @@ class TrainingKeywords(TypedDict, total=False):
     views: int | None
     downscale: float | None
     seed: int
+    scan: Paths | None
     device: str
 
 
@@ -38,6 +40,7 @@ class TrainingOptions:
     views: int | None = None
     downscale: float | None = None
     seed: int = 0
+    scan: Paths | None = None
     device: str = "auto"
 
     def __post_init__(self) -> None:
@@ -45,6 +48,10 @@ class TrainingOptions:
             raise TondoError(f"There is no method {self.method!r}. Choose from: {', '.join(STRATEGIES)}, {MVS}.")
         if self.method == MVS and (self.steps, self.minutes) != (None, None):
             raise TondoError("Stereo takes no --steps or --minutes. To make it quicker, raise --downscale.")
+        if self.method == MVS and self.scan:
+            raise TondoError("Stereo learns nothing from a scan. Use `tondo align --scan` and then `tondo measure`.")
+        if self.scan:
+            ScanFiles.of(self.scan)
         require_known(self.device)
         if self.steps is not None and self.minutes is not None:
             raise TondoError("--steps and --minutes both set the budget. Give only one.")

@@ -11,9 +11,10 @@ from tondo.machine import free_memory
 from tondo.pipeline.models import digest_inputs
 from tondo.progress import Event, Progress
 from tondo.scene.cache import PictureCache
+from tondo.scene.facets import faceted
 from tondo.scene.framing import Windows, subject_windows
 from tondo.scene.pictures import Picture, choose_downscale, load_picture
-from tondo.scene.views import Scene
+from tondo.scene.views import Scene, View
 from tondo.stereo.fusion import Depths, agreed
 from tondo.stereo.survey import STAGE, depth_maps, references
 
@@ -24,12 +25,17 @@ _MATCHER = 2  # raise it when depths change, to leave cached ones behind
 
 @dataclass
 class StereoRun:
-    """`scene` holds only the photos that may be learned from."""
+    """`photos` holds only those that may be learned from."""
 
     project: Project
-    scene: Scene
+    photos: Scene
     device: Device
     asked_downscale: float | None = None
+
+    @cached_property
+    def scene(self) -> Scene:
+        """With pinholes in place of wide photos."""
+        return faceted(self.photos)
 
     @cached_property
     def windows(self) -> Windows:
@@ -46,24 +52,28 @@ class StereoRun:
 
     @cached_property
     def inputs(self) -> str:
-        return digest_inputs(list(self.scene.views))
+        return digest_inputs(list(self.photos.views))
 
     @cached_property
     def on_disc(self) -> bool:
         """Whether a turntable's disc lies at z = 0."""
         aligned = self.project.recorded("align") or {}
-        fixed = (aligned.get("control") or {}).get("fixed")
+        fixed = (aligned.get("control") or {}).get("fixed") or (aligned.get("scan") or {}).get("ever_moved")
         return bool(aligned.get("turntable") and aligned.get("markers") and not fixed)
 
     def picture(self, index: int) -> Picture:
-        view = self.scene.views[index]
-        return self._pictures.get(index, lambda: load_picture(view, self.downscale, self.windows.get(view.name)))
+        return self.picture_of(self.scene.views[index])
+
+    def picture_of(self, view: View) -> Picture:
+        return self._pictures.get(
+            (view.name, view.cut), lambda: load_picture(view, self.downscale, self.windows.get(view.name))
+        )
 
     def depths(self, progress: Progress) -> tuple[list[Depths], list[Bools]]:
         """For each of `references`: its confirmed depths, and the pixels that it saw best."""
         key = sha256(ascii((self.inputs, float(self.downscale), len(self.scene.cloud), _MATCHER)).encode()).hexdigest()
         maps = depth_maps(
-            self.scene, self.references, self.picture, self.project.cache / "depth" / key[:16], self.device, progress
+            self.scene, self.references, self.picture_of, self.project.cache / "depth" / key[:16], self.device, progress
         )
         progress(Event(STAGE, "comparing the depth maps", 1.0))
         return agreed(maps)

@@ -25,6 +25,7 @@ from tondo.pipeline.devices import choose_device, release_card
 from tondo.pipeline.models import HELD, MVS, POINTS_FILE, SPLAT_FILE, UNCLEANED_FILE, digest_inputs, model_file
 from tondo.pipeline.options import TrainingKeywords, TrainingOptions
 from tondo.pipeline.stereo_run import StereoRun
+from tondo.pipeline.train_scan import TrainingScan, write_patches
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import counted, duration
 from tondo.scene.framing import Windows, subject_windows
@@ -34,7 +35,7 @@ from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays
 from tondo.splat.dataset import Dataset
 from tondo.splat.schedule import LONGEST_SIDES, Budget, Clock, Moment, Stopwatch, default_budget, longest_side
 from tondo.splat.session import STAGE, fit
-from tondo.splat.strategies import STRATEGIES
+from tondo.splat.strategies import strategy_for
 from tondo.splat.trainer import Trainer
 
 
@@ -52,6 +53,7 @@ class Training:
     seconds: float
     gaussians: int
     downscale: float
+    trained_on_scan: bool = False
 
 
 def train(
@@ -89,28 +91,31 @@ def _train_on(
         earlier = _earlier_history(folder)
         windows = subject_windows(views, longest_side(CPU))  # so that a change of device keeps the crop
         downscale = options.downscale or _working_downscale(views, windows, earlier, device)
-        recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views))
+        scan = TrainingScan(options.scan, options.holdout != 0) if options.scan else None
+        recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views), scan and scan.label)
         earlier = earlier if earlier and earlier.recipe == recipe else None
         if earlier and not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
             progress(Event(STAGE, f"{name} is already trained. A larger --steps or --minutes carries it on."))
             replace(done, held_out=[view.name for view in held_out]).save(folder)
             return _result(folder, done)
+        surface, patches = scan.place(opened, scene, progress) if scan else (None, None)
         if not earlier or not (folder / CHECKPOINT_FILE).exists():
             earlier = None
             _set_aside(opened, name, progress)
 
-        surface = None
-        if options.method == HELD:
+        if patches:
+            write_patches(folder, patches, scene)
+        if options.method == HELD and not scan:
             from tondo.pipeline.mesh_steps import measured_surface
 
             surface = measured_surface(StereoRun(opened, scene.subset(views), device), progress)
-        data = Dataset(scene.subset(views), recipe.downscale, windows, surface, device)
+        data = Dataset(scene.subset(views), recipe.downscale, windows, surface, device, scanned=bool(scan))
         budget = options.budget or (earlier.budget if earlier else default_budget(len(data), data.megapixels, device))
         history = _continued(earlier, budget) if earlier else History(recipe, budget)
         progress(Event(STAGE, _announcement(history, views, windows, held_out, device)))
         watch = Stopwatch(clock, began - history.seconds)
         data.preload()
-        strategy = STRATEGIES[options.method](data, budget.work(data.megapixels, device))
+        strategy = strategy_for(options.method, data, budget.work(data.megapixels, device))
         if strategy.remark:
             progress(Event(STAGE, strategy.remark))
         if earlier:
@@ -137,6 +142,7 @@ def _train_on(
                 curves=history.curves,
                 cropped_to=list(windows[views[0].name][2:]) if windows else None,
                 cleaned=cleaned,
+                scan=recipe.scan,
             )
 
         def save() -> None:
@@ -189,7 +195,7 @@ def _earlier_history(folder: Path) -> History | None:
         return read_history(folder / CHECKPOINT_FILE)
     if not (folder / RECORD_FILE).exists() or not (record := ModelRecord.load(folder)).finished:
         return None
-    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs)
+    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs, record.scan)
     return History(recipe, Budget(steps=record.steps), Moment(record.steps, 1.0, 1.0), record.seconds)
 
 
@@ -255,4 +261,4 @@ def _announcement(history: History, views: list[View], windows: Windows, held_ou
 
 def _result(folder: Path, record: ModelRecord) -> Training:
     numbers = record.steps, record.seconds, record.gaussians, record.downscale
-    return Training(folder.name, record.method, model_file(folder, record), *numbers)
+    return Training(folder.name, record.method, model_file(folder, record), *numbers, bool(record.scan))

@@ -39,7 +39,7 @@ def reconstruct(
         method=MVS,
         seed=0,
         downscale=float(run.downscale),
-        trained_on=[view.name for view in run.scene.views],
+        trained_on=[view.name for view in run.photos.views],
         held_out=held_out,
         inputs=run.inputs,
         world_from_model=rigid(np.eye(3), np.zeros(3)).tolist(),

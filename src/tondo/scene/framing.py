@@ -27,6 +27,8 @@ def subject_windows(views: Sequence[View], large_side: int) -> Windows:
 
     Photos with the user's own silhouettes or alpha are cropped only if they are longer than `large_side`.
     """
+    if any(view.cut or view.camera.lens.wide for view in views):
+        return {}
     backdrops = [backdrop_of(view.silhouette) for view in views]
     large = any(max(_frame(view)) > large_side for view in views)
     if not (are_cut_out(views) or (large and all(v.silhouette or describe_photo(v.photo).transparent for v in views))):

@@ -11,7 +11,7 @@ from tondo.geometry.cloud import Cloud
 
 @dataclass(frozen=True, eq=False)
 class Rendering:
-    """`colour` (H, W, 3) from 0 to 1 over black, `depth` (H, W) along the axis, 0 where empty, and `alpha` (H, W)."""
+    """`colour` (H, W, 3) from 0 to 1 over black, `depth` (H, W) as `Camera.see` has it or 0, and `alpha` (H, W)."""
 
     colour: Floats
     depth: Floats

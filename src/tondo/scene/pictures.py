@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from math import ceil
 
 import cv2
@@ -18,16 +17,15 @@ from tondo.scene.masks import read_overlay
 from tondo.scene.orientation import same_shape, turn_upright
 from tondo.scene.photos import PhotoInfo, decode_photo, resample
 from tondo.scene.views import View
+from tondo.scene.warping import STRAIGHT, source_map, within_circle
 from tondo.scene.windows import Window
 
 _TIDY_FACTORS = (1, 1.5, 2, 3, 4, 5, 6, 8)
-_MAP_CELLS = 256  # distortion is smooth, so it is worked out at about this many places across and interpolated
-_NOWHERE = -1e6
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """What an ideal pinhole `camera` would have seen."""
+    """What an ideal `camera` would have seen."""
 
     camera: Camera
     colour: Bytes  # (H, W, 3) sRGB, already multiplied by alpha: as it looks over black
@@ -65,15 +63,13 @@ def choose_downscale(views: Sequence[View], longest_side: int, windows: dict[str
 
 def decoding_threads(views: Sequence[View]) -> int:
     """How many of these photos there is memory to load at once."""
-    return threads_for(24 * max(view.camera.lens.width * view.camera.lens.height for view in views))
+    return threads_for(24 * max(lens.width * lens.height for lens in map(_photo_lens, views)))
 
 
 def load_picture(view: View, downscale: float = 1, window: Window | None = None) -> Picture:
     """The view's photo, or a `window` of it, at its lens's size divided by `downscale`. Safe on several threads."""
-    full = view.camera.lens
-    size = max(1, round(full.width / downscale)), max(1, round(full.height / downscale))
-    lens = full if size == (full.width, full.height) else full.resized(*size)
-    lens.ideal()  # refuses a panorama before any work
+    lens = _reduced(_photo_lens(view), downscale)
+    size = lens.width, lens.height
     pixels, photo = decode_photo(view.photo, max(size))
     upright = _lens_is_upright(view, photo)
     pixels = turn_upright(pixels, photo.orientation if upright else 1)
@@ -88,6 +84,8 @@ def load_picture(view: View, downscale: float = 1, window: Window | None = None)
         alpha = resample(np.ascontiguousarray(alpha), size)
     if view.mask:
         known = resample(read_overlay(view.mask, photo, upright=upright, soft=False), size)
+    if lens.fisheye and (known is None or known[0, 0]) and (circle := within_circle(view.photo, size)) is not None:
+        known = circle if known is None else known & circle
     picture = Picture(Camera(lens, view.camera.camera_from_world), resample(colour, size), alpha, known)
     if cutout is not None:
         doubtful = resample((cutout == DOUBTFUL) * np.uint8(255), size)
@@ -98,7 +96,9 @@ def load_picture(view: View, downscale: float = 1, window: Window | None = None)
     if picture.alpha is not None and picture.doubtful is not None:
         colour, backdrop = unmixed(picture.colour, picture.alpha, picture.doubtful)
         picture = replace(picture, colour=colour, backdrop=backdrop)
-    return _tidied(_undistorted(picture))
+    ideal = _reduced(view.camera.lens, downscale) if view.cut else picture.camera.lens.ideal()
+    turn = view.cut.part_from_whole if view.cut else STRAIGHT
+    return _tidied(_through(picture, Camera(ideal, view.camera.camera_from_world), turn))
 
 
 def reduce_picture(picture: Picture, factor: int) -> Picture:
@@ -108,6 +108,8 @@ def reduce_picture(picture: Picture, factor: int) -> Picture:
     if factor == 1:
         return picture
     width, height = lens.width // factor, lens.height // factor
+    if lens.wide:  # a panorama has no centre to shift, so nothing is left out
+        return _tidied(picture.changed(lens.resized(width, height), lambda layer: resample(layer, (width, height))))
 
     def reduce(layer: Bytes) -> Bytes:
         return resample(layer[: height * factor, : width * factor], (width, height))
@@ -128,9 +130,13 @@ def _tidied(picture: Picture) -> Picture:
     return replace(picture, colour=colour, alpha=alpha, known=known, doubtful=doubtful)
 
 
+def _photo_lens(view: View) -> Lens:
+    return view.cut.lens if view.cut else view.camera.lens
+
+
 def _lens_is_upright(view: View, photo: PhotoInfo) -> bool:
     """COLMAP's lenses are in the stored grid, whatever the tag says. Only another shape shows otherwise."""
-    size = view.camera.lens.width, view.camera.lens.height
+    size = _photo_lens(view).width, _photo_lens(view).height
     if same_shape(size, photo.stored_size):
         return False
     if same_shape(size, photo.size):
@@ -141,13 +147,12 @@ def _lens_is_upright(view: View, photo: PhotoInfo) -> bool:
     )
 
 
-def _undistorted(picture: Picture) -> Picture:
+def _through(picture: Picture, camera: Camera, turn: tuple[float, ...]) -> Picture:
+    """As an ideal `camera` in the same place sees it."""
     lens = picture.camera.lens
-    if not lens.distorted:
-        return replace(picture, camera=Camera(lens.ideal(), picture.camera.camera_from_world))
-    coarse, step = _coarse_map(lens)
-    fine = cv2.resize(coarse, None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
-    source = fine[step : step + lens.height, step : step + lens.width]
+    if turn == STRAIGHT and not lens.bends and lens.ideal() == camera.lens:
+        return replace(picture, camera=camera)
+    source = source_map(lens, camera.lens, turn)
 
     def warp(layer: Bytes, method: int = cv2.INTER_CUBIC) -> Bytes:
         warped = cv2.remap(layer, source, None, method, borderMode=cv2.BORDER_REPLICATE)
@@ -155,23 +160,13 @@ def _undistorted(picture: Picture) -> Picture:
 
     inside = np.asarray(cv2.inRange(source, np.full(2, -0.5), np.array([lens.width, lens.height]) - 0.5), np.uint8)
     known = inside if picture.known is None else inside & warp(picture.known, cv2.INTER_LINEAR)
-    ideal = replace(picture, known=None).changed(lens.ideal(), warp)
+    ideal = replace(picture, known=None).changed(camera.lens, warp)
     colour = (
         ideal.colour if ideal.alpha is None else np.minimum(ideal.colour, ideal.alpha[..., None])
     )  # cubics overshoot
-    return replace(ideal, colour=colour, known=known)
+    return replace(ideal, camera=camera, colour=colour, known=known)
 
 
-@lru_cache(maxsize=64)
-def _coarse_map(lens: Lens) -> tuple[Floats, int]:
-    """Where the ideal lens's pixels lie in the photo, in OpenCV's coordinates: one value a cell, one cell to spare."""
-    ideal, step = lens.ideal(), ceil(max(lens.width, lens.height) / _MAP_CELLS)
-    centres = ((np.arange(-1, ceil(side / step) + 1) + 0.5) * step for side in (lens.width, lens.height))
-    slopes = (np.stack(np.meshgrid(*centres), -1) - ideal.centre) / ideal.focal
-    rays = np.dstack([slopes, np.ones(slopes.shape[:2])])
-    source = lens.project(rays.reshape(-1, 3)).reshape(slopes.shape) - 0.5
-    # Beyond the field that it was fitted to, a polynomial turns round and lands inside the photo again.
-    down, across = np.gradient(source, axis=(0, 1))
-    area = across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]
-    source[~((area > 0) & (across[..., 0] + down[..., 1] > 0))] = _NOWHERE
-    return source.astype(np.float32), step
+def _reduced(lens: Lens, downscale: float) -> Lens:
+    size = max(1, round(lens.width / downscale)), max(1, round(lens.height / downscale))
+    return lens if size == (lens.width, lens.height) else lens.resized(*size)

@@ -50,6 +50,8 @@ def _own_split(views: Sequence[View]) -> tuple[list[View], list[View]] | None:
 
 def _one_in(every: int, views: Sequence[View]) -> set[int]:
     """Every so many by name, unless that would favour some of a rig's cameras: 8 meets only three of 12."""
+    if frames := _dual_frames(views):  # the lenses overlap, so training on one would give away some of the other
+        return {number for frame in frames[::every] for number in frame}
     by_name = range(0, len(views), every)
     cameras = _rig_cameras(views)
     if all(abs(sum(number % every == 0 for number in camera) - len(camera) / every) < 1 for camera in cameras):
@@ -59,6 +61,17 @@ def _one_in(every: int, views: Sequence[View]) -> set[int]:
         if free := [number for number in cameras[turn % len(cameras)] if number not in chosen]:
             chosen.add(min(free, key=lambda number: abs(number - wanted)))
     return chosen
+
+
+def _dual_frames(views: Sequence[View]) -> list[list[int]]:
+    """The views of each frame, if they are a dual fisheye's `front/NAME` and `back/NAME`. Otherwise none."""
+    frames: dict[str, list[int]] = defaultdict(list)
+    for number, view in enumerate(views):
+        side, _, name = view.name.partition("/")
+        if side not in ("front", "back") or not view.camera.lens.fisheye:
+            return []
+        frames[name].append(number)
+    return [frames[name] for name in sorted(frames)]
 
 
 def _rig_cameras(views: Sequence[View]) -> list[list[int]]:

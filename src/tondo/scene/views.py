@@ -3,15 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tondo.arrays import Floats, Ints
 from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
+from tondo.geometry.lens import Lens
 
 Part = Literal["train", "val", "test"]
+
+
+class Cut(NamedTuple):
+    """The wide view that another is part of: its name, its lens, and a rotation by rows."""
+
+    name: str
+    lens: Lens
+    part_from_whole: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +34,7 @@ class View:
     silhouette: Path | None = None  # black means "nothing is here"
     depth_range: tuple[float, float] | None = None  # nearest and farthest depth, where a data set states them
     part: Part | None = None  # where a data set's own split puts it
+    cut: Cut | None = None  # where `camera` sees only a part of the photo
 
 
 @dataclass(frozen=True, eq=False)

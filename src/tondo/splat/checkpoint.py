@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -24,6 +25,7 @@ class Recipe:
     seed: int
     downscale: float
     inputs: str
+    scan: dict[str, Any] | None = None
 
 
 @dataclass

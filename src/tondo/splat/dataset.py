@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -15,16 +17,20 @@ from tondo.kernels.pool import parallel_map
 from tondo.machine import free_memory
 from tondo.scene.cache import PictureCache
 from tondo.scene.cutouts import are_cut_out
+from tondo.scene.facets import cut_up, faceted, halves_of
 from tondo.scene.framing import Windows
 from tondo.scene.pictures import Picture, decoding_threads, load_picture, reduce_picture
-from tondo.scene.views import Scene
+from tondo.scene.views import Scene, View
 from tondo.stereo.neighbours import depth_range
 
 _MOST_CACHE_BYTES = 2 * 2**30
 
 
 class Dataset:
-    """`scene` has its origin among the cameras, and its unit is the extent that 3DGS scales its rates by."""
+    """`scene` has its origin among the cameras, and its unit is the extent that 3DGS scales its rates by.
+
+    Each half of a panorama is a view of it. `facets` is the same scene with pinholes in place of wide photos.
+    """
 
     def __init__(
         self,
@@ -33,8 +39,11 @@ class Dataset:
         windows: Windows | None = None,
         surface: Shape | None = None,
         device: Device = CPU,
+        *,
+        scanned: bool = False,
     ) -> None:
-        """`surface` is measured points with normals, for a strategy that needs them."""
+        """`surface` is measured points with normals, for a strategy that needs them. A `scanned` one also seeds."""
+        photos, scene = scene, cut_up(scene, halves_of)
         count = len(scene.views)
         depth = float(np.median([depth_range(scene, index)[1] for index in range(0, count, 1 + count // 8)]))
         self._centre = scene.positions.mean(0)
@@ -46,8 +55,10 @@ class Dataset:
         self.device = device
         self.cut_out = are_cut_out(scene.views)
         self.threads = decoding_threads(scene.views)
-        self.scene = self._normalised(scene)
+        self.scene, self._photos = self._normalised(scene), photos
+        self.wide = any(view.camera.lens.wide for view in scene.views)
         self.surface = surface and replace(surface, points=(surface.points - self._centre) / self._unit)
+        self.scan = self.surface if scanned else None
         self.depth = depth / self._unit  # of a typical point from a typical camera
         frames = [window or view.camera.lens for window, view in zip(self._windows, scene.views, strict=True)]
         pixels = [frame.width * frame.height for frame in frames]
@@ -56,6 +67,21 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.scene.views)
+
+    @cached_property
+    def facets(self) -> Scene:
+        return faceted(self._normalised(self._photos)) if self.wide else self.scene
+
+    def small_facet(self, view: View, megapixels: float) -> Picture:
+        """One of `facets`, or a pinhole that is aimed into a wide photo, reduced to about that size."""
+        if view.cut:  # sized by its focal length, so that all are equally fine
+            return load_picture(view, max(self._downscale, 2 * view.camera.lens.focal[0] / sqrt(1e6 * megapixels)))
+        picture = self.picture(self._numbers[view.name])
+        return reduce_picture(picture, max(1, round(sqrt(picture.colour[..., 0].size / 1e6 / megapixels))))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {view.name: number for number, view in enumerate(self.scene.views)}
 
     def picture(self, index: int, reduction: int = 1) -> Picture:
         view, window = self.scene.views[index], self._windows[index]

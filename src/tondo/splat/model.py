@@ -8,6 +8,8 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.harmonics import BAND_0
+from tondo.geometry.transforms import rigid
+from tondo.scene.facets import halves_of
 from tondo.scene.model import Rendering
 from tondo.splat.raster.back_end import BackEnd, back_end_on
 from tondo.splat.raster.layout import NEAR, Shortcuts, Viewpoint, as_rows, viewpoint
@@ -24,6 +26,12 @@ class SplatModel:
         return SplatModel(self.gaussians, device)
 
     def render(self, camera: Camera, shortcuts: Shortcuts = _NONE) -> Rendering:
+        if halves := halves_of(camera.lens):
+            ahead, behind = (
+                vars(self.render(Camera(lens, rigid(turn, np.zeros(3)) @ camera.camera_from_world), shortcuts))
+                for lens, turn in halves.values()
+            )
+            return Rendering(**{name: _joined(ahead[name], behind[name]) for name in ahead})
         sample = self.gaussians.means[:: 1 + len(self.gaussians) // 1000]
         distance = float(np.median(np.linalg.norm(sample - camera.position, axis=1))) if len(sample) else 1.0
         view = viewpoint(camera, self.gaussians.degree, NEAR * distance)._replace(shortcuts=shortcuts)
@@ -44,3 +52,8 @@ class SplatModel:
             return self._back_end.render(view, (0.0,) * 5)
         self.device, self._back_end = CPU, None
         return self._planes(view)
+
+
+def _joined(ahead: Floats, behind: Floats) -> Floats:
+    right, left = np.split(behind, 2, axis=1)
+    return np.concatenate([left, ahead, right], axis=1)

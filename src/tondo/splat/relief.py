@@ -23,7 +23,7 @@ _STEEPEST = 0.1  # the cosine of 84°
 
 @dataclass(frozen=True, eq=False)
 class Relief:
-    """`depth` (H, W) along the axis, and unit `normals` (H, W, 3) in the camera's frame. Both are 0 unless opaque."""
+    """`depth` (H, W) as a render has it, and unit `normals` (H, W, 3) in the camera's frame. 0 unless opaque."""
 
     depth: Floats
     normals: Floats
@@ -46,7 +46,8 @@ def relief(gaussians: Gaussians, camera: Camera, device: Device = CPU) -> Relief
     turned, centres, alpha = blended((1 + away @ camera.camera_from_world[:3, :3].T) / 2)
     turned, offset = 2 * turned - alpha[..., None], blended(np.outer(offsets / unit, np.ones(3)))[0][..., 0] * unit
     rows, columns = np.indices(alpha.shape)
-    rays = np.dstack([columns + 0.5, rows + 0.5, np.ones(alpha.shape)]) @ np.linalg.inv(camera.matrix).T
+    pixels = np.column_stack([columns.ravel(), rows.ravel()]) + 0.5
+    rays = Camera(camera.lens, np.eye(4)).points_at(pixels, np.ones(alpha.size)).reshape(*alpha.shape, 3)
     slant, lengths = np.einsum("yxc,yxc->yx", turned, rays), np.linalg.norm(turned, axis=2)
     depth = np.where(slant > _STEEPEST * alpha, offset / np.maximum(slant, 1e-9), centres)
     solid = alpha >= 1 - _NEAR_SIDE.opaque

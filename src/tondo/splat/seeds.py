@@ -7,16 +7,18 @@ from tondo.arrays import Bytes, Floats, Ints
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.harmonics import BAND_0
+from tondo.geometry.shape import Shape
 from tondo.kernels.pool import parallel_map
 from tondo.splat.dataset import Dataset
 from tondo.splat.growth import logit
 from tondo.stereo.neighbours import depth_range
 
-_LEAST_POINTS = 50
+_LEAST_POINTS, _RANDOM_POINTS = 50, 100_000
+_SCAN_BY_SPARSE = 3  # as FIORD thins its scans
 
 
-def round_gaussians(cloud: Cloud, scales: Floats, opacity: float) -> Gaussians:
-    harmonics = np.zeros((len(cloud), 16, 3), np.float32)
+def round_gaussians(cloud: Cloud, scales: Floats, opacity: float, bands: int = 16) -> Gaussians:
+    harmonics = np.zeros((len(cloud), bands, 3), np.float32)
     harmonics[:, 0] = (cloud.colours / 255 - 0.5) / BAND_0
     return Gaussians(
         means=cloud.points.astype(np.float32),
@@ -28,15 +30,30 @@ def round_gaussians(cloud: Cloud, scales: Floats, opacity: float) -> Gaussians:
 
 
 def sparse_seeds(data: Dataset, most: int, random: Generator) -> tuple[Cloud, Floats]:
-    """The scene's points, or random ones if it has none, and each one's RMS distance to its three nearest."""
-    from scipy.spatial import KDTree
-
+    """The scene's points and some of any scan's, or else random ones, and their spacing."""
     points = data.scene.cloud.points
     rows = np.arange(0, len(points), 1 + len(points) // most)
-    enough = len(rows) >= _LEAST_POINTS
-    cloud = Cloud(points[rows], recoloured(data, rows)) if enough else _random_points(data, 100_000, random)
-    distances = KDTree(cloud.points).query(cloud.points, k=[2, 3, 4])[0]
-    return cloud, np.sqrt((distances**2).mean(1)).clip(1e-4 * data.depth)
+    cloud = Cloud(points[rows], recoloured(data, rows))
+    if data.scan:
+        scan = sampled(data.scan, min(max(_SCAN_BY_SPARSE * len(rows), _RANDOM_POINTS), most))
+        colours = np.full(scan.points.shape, 128, np.uint8) if scan.colours is None else scan.colours
+        cloud = Cloud(np.vstack([cloud.points, scan.points]), np.vstack([cloud.colours, colours]))
+    elif len(rows) < _LEAST_POINTS:
+        cloud = _random_points(data, _RANDOM_POINTS, random)
+    return cloud, spacing_of(cloud.points).clip(1e-4 * data.depth)
+
+
+def spacing_of(points: Floats) -> Floats:
+    """Each one's RMS distance to its three nearest."""
+    from scipy.spatial import KDTree
+
+    distances = KDTree(points, balanced_tree=False).query(points, k=[2, 3, 4], workers=-1)[0]
+    return np.asarray(np.sqrt((distances**2).mean(1)))
+
+
+def sampled(scan: Shape, most: int) -> Shape:
+    count = len(scan.points)
+    return scan.only(np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False)))
 
 
 def _random_points(data: Dataset, count: int, random: Generator) -> Cloud:

@@ -1,6 +1,5 @@
 """Dense seeds on the surfaces that stereo finds, which save a run most of its early steps."""
 
-import math
 from typing import NamedTuple
 
 import cv2
@@ -11,14 +10,16 @@ from tondo.geometry.cloud import Cloud
 from tondo.imaging.silhouette_hull import Hull
 from tondo.kernels.pool import parallel_map
 from tondo.machine import threads_for
-from tondo.scene.pictures import Picture, reduce_picture
+from tondo.scene.pictures import Picture
 from tondo.scene.split import well_spread
+from tondo.scene.views import View
 from tondo.splat.dataset import Dataset
 from tondo.splat.hull_seeds import on_loose_hull, subject_hull, within_hull
+from tondo.splat.scan_seeds import as_discs, on_scan
 from tondo.splat.seeds import recoloured
 from tondo.stereo.checks import confirmed, filled
 from tondo.stereo.depth import DepthMap, estimate_depth
-from tondo.stereo.neighbours import choose_neighbours, depth_range
+from tondo.stereo.neighbours import Neighbours, depth_range
 
 _NEIGHBOURS = 4
 _BLACK = 6  # grey levels that the black background already shows well enough
@@ -45,8 +46,12 @@ def stereo_seeds(
     """
     maps = _depth_maps(data, len(data) if loose_hull else anchors, megapixels)
     sure = parallel_map(lambda one: confirmed(one, maps) & _subject(one.picture, doubtful=bool(loose_hull)), maps)
+    if data.scan:
+        discs = as_discs(data.scan)
+        for index, one in enumerate(maps):
+            maps[index], sure[index] = on_scan(one, sure[index], discs)
     maps = parallel_map(lambda pair: filled(*pair), zip(maps, sure, strict=True))
-    if hull := subject_hull(data):
+    if hull := None if data.wide or data.scan else subject_hull(data):
         for index, one in enumerate(maps):
             maps[index], sure[index] = within_hull(
                 one, sure[index], hull, data.scene.cloud.points[: None if tied else 0]
@@ -69,23 +74,18 @@ def _joined(parts: list[Seeds]) -> Seeds:
 
 
 def _depth_maps(data: Dataset, anchors: int, megapixels: float) -> list[DepthMap]:
-    views = list(data.scene.views)
-    positions, axes = data.scene.positions, np.array([view.camera.forward for view in views])
+    views, neighbours = list(data.facets.views), Neighbours(data.facets)
 
-    def small(index: int) -> Picture:
-        picture = data.picture(index)
-        return reduce_picture(picture, max(1, round(math.sqrt(picture.colour[..., 0].size / 1e6 / megapixels))))
+    def small(view: View) -> Picture:
+        return data.small_facet(view, megapixels)
 
     def depth_map(index: int) -> DepthMap:
-        near, typical, far = depth_range(data.scene, index)
-        picture, others = (
-            small(index),
-            choose_neighbours(positions, axes, index, typical, _NEIGHBOURS),
-        )
-        if not len(others):
+        near, typical, far = depth_range(data.facets, index)
+        picture, others = small(views[index]), neighbours.of(index, typical, _NEIGHBOURS)
+        if not others:
             ones = np.ones(picture.colour.shape[:2], np.float32)
             return DepthMap(picture, ones / float(typical), ones, 0.05 / float(typical))
-        return estimate_depth(picture, [small(int(other)) for other in others], near, far, data.device)
+        return estimate_depth(picture, list(map(small, others)), near, far, data.device)
 
     chosen = map(views.index, well_spread(views, min(anchors, len(views))))
     return parallel_map(depth_map, chosen, min(data.threads, threads_for(2e9 * megapixels)))

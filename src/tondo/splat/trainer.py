@@ -14,6 +14,7 @@ from tondo.scene.pictures import reduce_picture
 from tondo.splat.corrections import CorrectionRates, Corrections
 from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
 from tondo.splat.lessons import Lesson
+from tondo.splat.narrowing import STEPS_BETWEEN, keep_narrow
 from tondo.splat.raster.back_end import PARTS, BackEnd, back_end_on
 from tondo.splat.raster.layout import NEAR, Rates, as_rows, from_rows, viewpoint
 from tondo.splat.schedule import Moment
@@ -94,6 +95,8 @@ class Trainer:
             self.corrections.recentre()
         if moment.progress < 1:
             self.strategy.refine(self.back_end, moment, self._random(2))
+        if self.data.wide and (moment.every(STEPS_BETWEEN) or moment.progress == 1):
+            keep_narrow(self.back_end, self.data.scene.positions, self.data.depth)
 
     def _take_results(self, wait: bool) -> None:
         results = self.back_end.results(wait)

@@ -10,6 +10,7 @@ from tondo.arrays import Bools, Floats
 from tondo.stereo.depth import DepthMap
 
 _WITNESSES = 4
+_FACING_ALIKE = 0.5
 _FAINT_MATCH, _GOOD_MATCH, _STRONG_MATCH = 0.85, 0.65, 0.4  # costs
 _SPECKLE, _ISLAND = 30, 200  # pixels
 
@@ -17,8 +18,13 @@ _SPECKLE, _ISLAND = 30, 200  # pixels
 def confirmed(one: DepthMap, maps: Sequence[DepthMap]) -> Bools:
     """Pixels on a smooth patch, at a depth that two nearby maps share, or one if the match was good."""
     sure = on_patches(one, one.cost < _FAINT_MATCH, _SPECKLE)
-    points, place = one.points(sure), one.picture.camera.position
-    others = sorted((m for m in maps if m is not one), key=lambda m: np.linalg.norm(m.picture.camera.position - place))
+    points, own = one.points(sure), one.picture.camera
+
+    def remoteness(other: DepthMap) -> tuple[bool, float]:
+        camera = other.picture.camera  # a wide photo's facets stand in one place, yet share nothing
+        return bool(camera.forward @ own.forward < _FACING_ALIKE), float(np.linalg.norm(camera.position - own.position))
+
+    others = sorted((other for other in maps if other is not one), key=remoteness)
     votes = (one.cost[sure] < _GOOD_MATCH).astype(int)
     for other in others[:_WITNESSES]:
         votes += np.abs(other.clearance(points)[0]) < 1

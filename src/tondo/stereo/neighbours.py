@@ -1,12 +1,19 @@
 """Which photos to match, and over what range of depths."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from tondo.arrays import Floats, Ints
-from tondo.scene.views import Scene
+from tondo.geometry.camera import Camera
+from tondo.geometry.lens import Lens
+from tondo.geometry.transforms import look_at
+from tondo.scene.facets import part_of, whole_of
+from tondo.scene.views import Scene, View
 
 _BEST_ANGLE = np.radians(7)  # wider is more precise, but matches less often
 _ENOUGH_POINTS = 20
+_HALF_A_FACET, _SPARE = np.radians(50), 1.2
 
 
 def depth_range(scene: Scene, index: int) -> tuple[float, float, float]:
@@ -48,9 +55,48 @@ def choose_neighbours(
 ) -> Ints:
     """The cameras that see the middle of this one's picture from a useful angle and a like distance, best first."""
     rays = positions[index] + depth * axes[index] - positions
+    return _ranked(rays, axes, np.zeros(len(axes)), axes[index], depth, best)[:count]
+
+
+class Neighbours:
+    """The same for a scene's views. Where those are facets, the neighbours are cut afresh from the whole photos."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._views = scene.views
+        self._photos = list({photo.name: photo for photo in map(whole_of, scene.views)}.values())
+        cameras = [view.camera for view in self._photos]
+        self._positions = np.array([own.position for own in cameras])
+        self._axes, self._slack = (
+            np.array([own.forward for own in cameras]),
+            np.array([_slack(own.lens) for own in cameras]),
+        )
+
+    def of(self, index: int, depth: float, count: int, best: float = _BEST_ANGLE) -> list[View]:
+        camera = self._views[index].camera
+        rays = camera.position + depth * camera.forward - self._positions
+        chosen = _ranked(rays, self._axes, self._slack, camera.forward, depth, best)[:count]
+        return [_aimed(self._photos[own], camera, rays[own]) for own in chosen]
+
+
+def _ranked(rays: Floats, axes: Floats, slack: Floats, forward: Floats, depth: float, best: float) -> Ints:
     distances = np.linalg.norm(rays, axis=1) + 1e-9 * depth
-    angles = np.arccos(np.clip(rays @ axes[index] / distances, -1, 1))
-    off_axis = np.arccos(np.clip((rays * axes).sum(1) / distances, -1, 1))
+    angles = np.arccos(np.clip(rays @ forward / distances, -1, 1))
+    off_axis = np.maximum(np.arccos(np.clip((rays * axes).sum(1) / distances, -1, 1)) - slack, 0)
     badness = np.log((angles + 1e-6) / best) ** 2 + (3 * np.log(distances / depth)) ** 2 + (2 * off_axis) ** 2
     usable = np.flatnonzero((angles > 1e-3) & (angles < np.pi / 3) & (off_axis < np.pi / 2))
-    return usable[np.argsort(badness[usable])][:count]
+    return usable[np.argsort(badness[usable])]
+
+
+@lru_cache(maxsize=64)
+def _slack(lens: Lens) -> float:
+    """How far from its axis a pinhole that is cut from a photo can be aimed, at no loss."""
+    return max(lens.ideal().reach - _HALF_A_FACET, 0) if lens.fisheye else np.pi * lens.wide
+
+
+def _aimed(view: View, like: Camera, way: Floats) -> View:
+    """A wide photo gives the pinhole that looks that way, and is otherwise much like the camera it is matched with."""
+    if not view.camera.lens.wide:
+        return view
+    turn = look_at(np.zeros(3), way, -like.camera_from_world[1, :3])[:3, :3] @ view.camera.camera_from_world[:3, :3].T
+    width, height = (8 * round(_SPARE * side / 8) for side in (like.lens.width, like.lens.height))
+    return part_of(view, "", Lens.pinhole(width, height, *like.lens.focal, width / 2, height / 2), turn)

@@ -12,10 +12,10 @@ from tondo.kernels.pool import parallel_map
 from tondo.machine import threads_for
 from tondo.progress import Event, Progress
 from tondo.scene.pictures import Picture
-from tondo.scene.views import Scene
+from tondo.scene.views import Scene, View
 from tondo.stereo.dense import dense_depth
 from tondo.stereo.fusion import Depths
-from tondo.stereo.neighbours import choose_neighbours, depth_range
+from tondo.stereo.neighbours import Neighbours, depth_range
 
 STAGE = "stereo"
 _NEIGHBOURS = 5
@@ -38,19 +38,23 @@ def references(scene: Scene) -> list[int]:
 
 
 def depth_maps(
-    scene: Scene, indices: list[int], picture: Callable[[int], Picture], cache: Path, device: Device, progress: Progress
+    scene: Scene,
+    indices: list[int],
+    picture: Callable[[View], Picture],
+    cache: Path,
+    device: Device,
+    progress: Progress,
 ) -> list[Depths]:
     """Each is kept in `cache` as soon as it is found, so that a stopped run carries on."""
-    positions, axes = scene.positions, np.array([view.camera.forward for view in scene.views])
-    done = count(1)
+    neighbours, done = Neighbours(scene), count(1)
 
     def one(index: int) -> Depths:
-        own, file = picture(index), cache / f"{index}.npy"
+        own, file = picture(scene.views[index]), cache / f"{index}.npy"
         try:
             depth = np.load(file)
         except (OSError, ValueError, EOFError):
             near, typical, far = depth_range(scene, index)
-            others = choose_neighbours(positions, axes, index, typical, _NEIGHBOURS, _BEST_ANGLE).tolist()
+            others = neighbours.of(index, typical, _NEIGHBOURS, _BEST_ANGLE)
             depth = np.zeros(own.colour.shape[:2], np.float32)
             if others:
                 depth = dense_depth(own, list(map(picture, others)), near, far, device)
@@ -60,4 +64,6 @@ def depth_maps(
         progress(Event(STAGE, f"depth map {number} of {len(indices)}", number / len(indices)))
         return Depths.of(own.camera, depth)
 
-    return parallel_map(one, indices, threads_for(_BYTES_A_PIXEL * picture(indices[0]).colour[..., 0].size))
+    return parallel_map(
+        one, indices, threads_for(_BYTES_A_PIXEL * picture(scene.views[indices[0]]).colour[..., 0].size)
+    )

@@ -4,7 +4,7 @@ A footprint is held whitened: at an offset (dx, dy) from its centre, with u = p�
 2^(level − u² − v²). That is the classic o·exp(−q/2) in fewer operations, and it keeps gradients well scaled.
 """
 
-from tondo.geometry.projections import pinhole, pinhole_backward
+from tondo.geometry.projections import projected, projected_backward
 from tondo.geometry.vectors import add, clamp, cross, dot, dots, mix, quaternion_gradient, times, turned_axes
 from tondo.kernels.elementary import Real, Reals, exp, exp2, floor, log2, maximum, minimum, sqrt, where
 
@@ -47,7 +47,7 @@ def level_of(opacity_logit: Real, number: Real, dropout: Reals) -> Real:
 
 def footprint(point: Reals, axes: Reals, level: Real, lens: Reals) -> Reals:
     """Centre, (p, r, s), level, the half-sides of the box outside which it is too faint, sort key and visibility."""
-    centre, jacobian, key, in_front = pinhole(point, lens)
+    centre, jacobian, key, in_front = projected(point, lens)
     shape, xx, yy = whiten(dots(axes, jacobian[0]), dots(axes, jacobian[1]))
     reach = maximum(level - LEAST_LEVEL, 0.0) / _K
     return centre, shape, level, (sqrt(reach * xx), sqrt(reach * yy)), key, in_front & (reach > 0.0)
@@ -77,12 +77,12 @@ def shown_backward(colour: Real, gain: Real, d_shown: Real, blended: Real) -> Re
     return where(lit, d_shown * gain, 0.0), where(lit, d_shown * colour, 0.0)
 
 
-def footprint_backward(point: Reals, axes: Reals, lens: Reals, shape: Reals, moments: Reals) -> Reals:
+def footprint_backward(point: Reals, axes: Reals, lens: Reals, shape: Reals, moments: Reals, d_depth: Real) -> Reals:
     """Gradients for the centre's pixel, the point, the log scales and a small turn of the axes.
 
     `moments` are the sums of h·(u, v, uu, uv, vv) over pixels, where h is the gradient for the logarithm of alpha.
     """
-    _, jacobian, _, _ = pinhole(point, lens)
+    _, jacobian, _, _ = projected(point, lens)
     p, r, s = shape
     u, v, uu, uv, vv = moments
     d_pixel = (p * u / _K, (r * u + s * v) / _K)
@@ -97,7 +97,7 @@ def footprint_backward(point: Reals, axes: Reals, lens: Reals, shape: Reals, mom
         along_x[2] * d_along_x[2] + along_y[2] * d_along_y[2],
     )
     torque = add(cross(d_jacobian[0], jacobian[0]), cross(d_jacobian[1], jacobian[1]))
-    return d_pixel, pinhole_backward(point, lens, jacobian, d_pixel, d_jacobian), d_log_scales, torque
+    return d_pixel, projected_backward(point, lens, jacobian, d_pixel, d_jacobian, d_depth), d_log_scales, torque
 
 
 def step_statistics(d_pixel: Reals, sums: Reals, shape: Reals, half: Reals, visible: Real, size: Reals) -> Reals:

@@ -8,6 +8,7 @@ import numpy as np
 from tondo.arrays import Floats
 from tondo.geometry.camera import Camera
 from tondo.geometry.gaussians import Gaussians
+from tondo.geometry.projections import EQUIDISTANT, EQUIRECTANGULAR, PINHOLE
 
 # Columns of a Gaussian's parameters, and of both its Adam moments. Harmonics follow as (coefficient, channel).
 MEAN, SCALE, ROTATION, OPACITY, COLOUR, HIGHER_BANDS = 0, 3, 6, 10, 11, 14
@@ -27,6 +28,7 @@ SHIFT, TURN, GAIN, CORRECTIONS = 0, 3, 6, 9
 H, MOMENTS, ABSOLUTE, BLENDED, CHANNELS = 0, 1, 6, 8, 9
 
 NEAR = 0.002  # the near plane, as a share of the scene's typical depth
+_BEYOND_THE_RIM = 0.3  # radians; farther behind a fisheye, a Gaussian's footprint would stretch across the picture
 
 Triple = tuple[float, float, float]
 
@@ -103,10 +105,12 @@ def viewpoint(camera: Camera, degree: int, near: float, gain: Triple = (1.0, 1.0
     lens, (x, y, z) = camera.lens, camera.camera_from_world[:3].tolist()
     (fx, fy), (cx, cy) = lens.focal, lens.centre
     across, down = max(cx, lens.width - cx), max(cy, lens.height - cy)  # a cropped photo lies off its axis
+    limits = (lens.reach + _BEYOND_THE_RIM, 0) if lens.fisheye else (1.3 * across / fx, 1.3 * down / fy)
+    kind = EQUIDISTANT if lens.fisheye else EQUIRECTANGULAR if lens.wide else PINHOLE
     return Viewpoint(
         rotation=((x[0], x[1], x[2]), (y[0], y[1], y[2]), (z[0], z[1], z[2])),
         translation=(x[3], y[3], z[3]),
-        lens=tuple(map(float, (fx, fy, cx, cy, 1.3 * across / fx, 1.3 * down / fy, near))),
+        lens=tuple(map(float, (fx, fy, cx, cy, *limits, near, kind))),
         width=int(lens.width),
         height=int(lens.height),
         harmonics=(degree + 1) ** 2,

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import conv2d, normalize
 
 from tondo.geometry import harmonics
+from tondo.geometry.projections import EQUIDISTANT, PINHOLE
 from tondo.kernels.elementary import bind
 from tondo.splat.raster.layout import COLOUR, GAIN, OPACITY, ROTATION, SCALE, SHIFT, TURN, Loss, Viewpoint, ssim_window
 
@@ -19,22 +20,16 @@ def render(rows: Tensor, view: Viewpoint, background: tuple[float, ...], correct
     turn = torch.linalg.matrix_exp(_cross_matrix(corrections[TURN:GAIN]))
     rotation = turn @ rows.new_tensor(view.rotation)
     translation = turn @ rows.new_tensor(view.translation) + corrections[SHIFT:TURN]
-    fx, fy, cx, cy, limit_x, limit_y, near = view.lens
-    focal, limit = rows.new_tensor([fx, fy]), rows.new_tensor([limit_x, limit_y])
-
-    depth = rows[:, :SCALE] @ rotation[2] + translation[2]
-    order = depth.argsort(stable=True)
-    rows = rows[order[depth[order] > near]]
     points = rows[:, :SCALE] @ rotation.T + translation
-    depth, slopes = points[:, 2:], points[:, :2] / points[:, 2:]
-
-    sideways = torch.eye(2, dtype=rows.dtype).expand(len(rows), 2, 2)
-    jacobian = torch.cat([sideways, -slopes.clamp(-limit, limit)[:, :, None]], 2) * (focal / depth)[:, :, None]
+    pixels, jacobian, depth, in_view = (_pinhole if view.lens[7] == PINHOLE else _wide)(points, view.lens)
+    order = depth.argsort(stable=True)
+    order = order[in_view[order]]
+    rows, points, pixels, jacobian, depth = (own[order] for own in (rows, points, pixels, jacobian, depth[:, None]))
     spread = jacobian @ rotation @ _rotation(rows[:, ROTATION:OPACITY]) * rows[:, None, SCALE:ROTATION].exp()
-    covariance = spread @ spread.mT + 0.3 * sideways
+    covariance = spread @ spread.mT + 0.3 * torch.eye(2)
 
     y, x = torch.meshgrid(torch.arange(view.height), torch.arange(view.width), indexing="ij")
-    offsets = torch.stack([x, y], -1).reshape(1, -1, 2) + 0.5 - (slopes * focal + rows.new_tensor([cx, cy]))[:, None]
+    offsets = torch.stack([x, y], -1).reshape(1, -1, 2) + 0.5 - pixels[:, None]
     falloff = (-0.5 * (offsets @ covariance.inverse() * offsets).sum(-1)).exp()
     alpha = (rows[:, OPACITY:COLOUR].sigmoid() * falloff).clamp(max=0.99)
     alpha = torch.where(alpha >= 1 / 255, alpha, 0)
@@ -62,6 +57,29 @@ def loss(image: Tensor, photo: Tensor, known: Tensor, weights: Loss) -> Tensor:
     ssim = light * (2 * covariance + 0.03**2) / (variances + 0.03**2)
     each = weights.absolute * (x - y).abs() + weights.squared * (x - y) ** 2 + weights.structure * (1 - ssim)
     return (each * known).sum() / (3 * known.sum())
+
+
+def _pinhole(points: Tensor, lens: tuple[float, ...]) -> tuple[Tensor, ...]:
+    """Pixels, their Jacobians, depths, and which are drawn."""
+    focal, centre, limit = points.new_tensor(lens[:6]).split_with_sizes([2, 2, 2])
+    depth, slopes = points[:, 2], points[:, :2] / points[:, 2:]
+    sideways = torch.eye(2, dtype=points.dtype).expand(len(points), 2, 2)
+    jacobian = torch.cat([sideways, -slopes.clamp(-limit, limit)[:, :, None]], 2) * (focal / depth[:, None])[:, :, None]
+    return slopes * focal + centre, jacobian, depth, depth > lens[6]
+
+
+def _wide(points: Tensor, lens: tuple[float, ...]) -> tuple[Tensor, ...]:
+    def pixel(point: Tensor) -> Tensor:
+        x, y, z = point
+        if lens[7] == EQUIDISTANT:
+            angles = point[:2] / x.hypot(y) * x.hypot(y).atan2(z)
+        else:
+            angles = torch.stack([x.atan2(z), y.atan2(x.hypot(z))])
+        return torch.addcmul(point.new_tensor(lens[2:4]), angles, point.new_tensor(lens[:2]))
+
+    ranges = points.norm(dim=1)
+    within = ((points[:, 2] / ranges).acos() < lens[4]) | (lens[7] != EQUIDISTANT)
+    return torch.vmap(pixel)(points), torch.vmap(torch.func.jacrev(pixel))(points), ranges, within & (ranges > lens[6])
 
 
 def _cross_matrix(vectors: Tensor) -> Tensor:

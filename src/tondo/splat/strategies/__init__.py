@@ -16,3 +16,9 @@ STRATEGIES: dict[str, Callable[[Dataset, float], Strategy]] = {
     "splatfacto": Splatfacto,
     "mcmc": Mcmc,
 }
+
+
+def strategy_for(method: str, data: Dataset, work: float) -> Strategy:
+    """With a scan, every method is held to it."""
+    free = STRATEGIES[method]
+    return Held(data, work, free) if data.scan and free is not Held else free(data, work)

@@ -65,6 +65,8 @@ class FewViews(Default):
 def for_few_views(data: Dataset, work: float) -> FewViews | None:
     """None given photos enough. A light backdrop needs more, as the Gaussians that paint it get in the way."""
     few = len(data) <= _FEW
+    if data.wide:  # which shows surroundings, never a subject before a backdrop
+        return FewViews(data, work, None, np.zeros((0, 3))) if few else None
     if not few and (
         len(data) > _FEW_BEFORE_A_LIGHT_BACKDROP or _level(_backdrops([cut_out(data.picture(0))])) < _LIGHT
     ):

@@ -4,6 +4,7 @@ The penalties on distance, tilt, thickness and clearness each have a closed-form
 steps and the rasterizer knows nothing of them.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -28,15 +29,17 @@ _LEAST_OPACITY = 0.82  # or the near side would turn clear, and borrow the far s
 
 
 class Held(Strategy):
-    def __init__(self, data: Dataset, work: float) -> None:
+    def __init__(
+        self, data: Dataset, work: float, free: Callable[[Dataset, float], Strategy] = default_strategy
+    ) -> None:
         from scipy.spatial import KDTree
 
         super().__init__(data, work)
         assert data.surface is not None and data.surface.normals is not None
-        self._free, self._pixel = default_strategy(data, work), data.pixel_angle * data.depth
+        self._free, self._pixel = free(data, work), data.pixel_angle * data.depth
         self.remark = self._free.remark
         self._points, self._normals = data.surface.points, data.surface.normals
-        self._tree = KDTree(self._points, compact_nodes=False)
+        self._tree = KDTree(self._points, compact_nodes=False, balanced_tree=False)
 
     @cached_property
     def rings(self) -> dict[int, Ring]:

@@ -49,4 +49,4 @@ class Turntable(Default):
 
 
 def default_strategy(data: Dataset, work: float) -> Strategy:
-    return Turntable(data, work) if data.cut_out else for_few_views(data, work) or Default(data, work)
+    return Turntable(data, work) if data.cut_out and not data.wide else for_few_views(data, work) or Default(data, work)

@@ -56,7 +56,7 @@ def _project_chunk(table: Table, chunk: int, view: Viewpoint, footprints: Floats
             store(record, (CHANNELS + index, 0), colour[index])
         store(record, (LEVEL, 0), level)
         store(record, (KEY, 0), key)
-        store(record, (CHANNELS + 3, 0), point[2])
+        store(record, (CHANNELS + 3, 0), key)
         store(record, (CHANNELS + 4, 0), repeat(1.0))
 
         cells = repeat(1.0)

@@ -101,9 +101,8 @@ def _update_block(table: Table, block: int, view: Viewpoint, rates: Rates, d: Fl
     direction, nearness = sight_line(point, view.rotation)
     d_direction = _update_harmonics(table, block, view, rates, direction, d, d_photo, blended, active)
 
-    moments = sixteen_rows(d, (0, 0))[MOMENTS:ABSOLUTE]
-    d_pixel, d_point, d_log_scales, torque = footprint_backward(point, axes, view.lens, shape, moments)
-    d_point = d_point[0], d_point[1], d_point[2] + load(d, (CHANNELS + 3, 0))
+    moments, d_depth = sixteen_rows(d, (0, 0))[MOMENTS:ABSOLUTE], load(d, (CHANNELS + 3, 0))
+    d_pixel, d_point, d_log_scales, torque = footprint_backward(point, axes, view.lens, shape, moments, d_depth)
     wxyz = load_rotation(values, block)
     d_mean, d_wxyz, d_turn = place_backward(point, wxyz, view.rotation, d_point, torque)
     d_mean = add(d_mean, times(d_direction, nearness))

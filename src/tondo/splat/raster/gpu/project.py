@@ -55,7 +55,7 @@ def project(
     left, wide = tiles_spanned(centre[0], half[0] * shrink, size[0], 1 / TILE)
     top, high = tiles_spanned(centre[1], half[1] * shrink, size[1], 1 / TILE)
     first = top.to(tl.int32) * ((width + TILE - 1) // TILE) + left.to(tl.int32)
-    rest = point[2], zero + 1.0, zero, first.to(tl.float32), wide
+    rest = key, zero + 1.0, zero, first.to(tl.float32), wide
     store_record(footprints, row, centre + shape + (level,) + shown(colour, camera[3]) + rest, visible)
     tl.store(depths + row, tl.where(visible, key, 0.0), real)
     tl.store(boxes + row, tl.where(visible, wide * high, 0.0).to(tl.int32), real)

@@ -87,8 +87,8 @@ def update(
     point, axes, _, shape, _, half, _, visible = viewed(gaussian, row, camera, size)
     direction, nearness = sight_line(point, camera[0])
 
-    d_pixel, d_point, d_log_scales, torque = footprint_backward(point, axes, camera[2], shape, d[MOMENTS:ABSOLUTE])
-    d_point = d_point[0], d_point[1], d_point[2] + d[CHANNELS + 3]
+    moments, d_depth = d[MOMENTS:ABSOLUTE], d[CHANNELS + 3]
+    d_pixel, d_point, d_log_scales, torque = footprint_backward(point, axes, camera[2], shape, moments, d_depth)
     d_mean, d_wxyz, d_turn = place_backward(point, gaussian[2], camera[0], d_point, torque)
     d_log_scales, d_logit = penalised(only(blended, d_log_scales), gaussian[1], d[H], gaussian[3], rates[7:])
     _step(table, SCALE, d_log_scales, scale_rate, betas)
