@@ -1,13 +1,17 @@
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from board_samples import LENS, sightings
+from board_samples import FISHEYE, LENS, sightings
 
+from tondo.calibration import lens_kinds
 from tondo.calibration.lens import TooFewPlaces, estimate_lens
 from tondo.calibration.lens_advice import advise, refusal
+from tondo.calibration.lens_choice import better_fisheye
 from tondo.geometry.lens import Lens
+from tondo.scene.circles import Circle
 
 SIZE = LENS.width, LENS.height
 
@@ -95,3 +99,57 @@ def test_the_empty_side_of_the_picture_is_named(rng):
     on_left = {name: each for name, each in seen.items() if each.pixels[:, 0].max() < 270}
     [advice] = [line for line in advise(estimate_lens(on_left, SIZE)) if line.startswith("The distortion")]
     assert "top right" in advice and " left," not in advice.replace("top left", "").replace("bottom left", "")
+
+
+def off_axis(degrees):
+    return np.column_stack([np.sin(np.radians(degrees)), np.zeros(len(degrees)), np.cos(np.radians(degrees))])
+
+
+def test_a_fisheyes_slopes_are_those_of_its_projection_behind_the_lens_too(rng):
+    points, both = rng.normal(size=(20, 3)), np.array([0.3, -0.2, 0.5, 0.1, 0.2, -0.1, *FISHEYE.params])
+    points = points[(points @ cv2.Rodrigues(both[:3])[0].T + both[3:6])[:, 2] > -0.5]
+
+    def pixels(values):
+        lens = replace(FISHEYE, params=tuple(values[6:]))
+        return lens.project(points @ cv2.Rodrigues(values[:3])[0].T + values[3:6]).ravel()
+
+    found, slopes = lens_kinds.FISHEYE.project(points, both[:6], both[6:])
+    nudged = [(pixels(both + step) - pixels(both - step)) / 2e-6 for step in 1e-6 * np.eye(14)]
+    assert found.ravel() == pytest.approx(pixels(both)) and slopes == pytest.approx(np.transpose(nudged), 1e-4, 1e-4)
+
+
+def test_corners_behind_a_fisheye_are_used_and_right(rng):
+    seen = sightings(rng, 14, FISHEYE, wander=1.55)
+    estimate = estimate_lens(seen, (480, 480), lens_kinds.FISHEYE)
+    given, used = (np.concatenate([each.pixels for each in some.values()]) for some in (seen, estimate.sightings))
+    assert len(used) == len(given) and (FISHEYE.unproject(used)[:, 2] < 0).sum() > 50
+    rays = off_axis([30, 60, 90, 95, 100])
+    assert estimate.lens.project(rays) == pytest.approx(FISHEYE.project(rays), abs=0.3)
+    assert estimate.rms < 0.15 and advise(estimate) == []
+
+
+def test_a_fisheye_keeps_growing_out_to_a_rim_that_no_corner_reached(rng):
+    """By its first two terms, which are all that the middle needs, this lens turns back at 210 px."""
+    true = replace(FISHEYE, params=(*FISHEYE.params[:4], 0.08, -0.06, 0, 0.002))
+    seen = sightings(rng, 12, true, wander=0.3)
+    estimate = estimate_lens(seen, (480, 480), lens_kinds.FISHEYE, Circle(243, 238, 235))
+    assert np.isfinite(estimate.lens.unproject(np.array([[243 + 235.0, 238]]))).all() and estimate.rms < 0.15
+    assert any("weak towards the edge" in line for line in advise(estimate))
+
+
+@pytest.mark.system
+def test_a_fisheyes_predicted_spread_is_the_observed_spread_or_somewhat_more(rng):
+    taken = [sightings(rng, 12, FISHEYE, wander=1.5, flex=0.03, bow=0.05) for _ in range(20)]
+    estimates = [estimate_lens(seen, (480, 480), lens_kinds.FISHEYE) for seen in taken]
+    errors = np.array([estimate.lens.params[:4] for estimate in estimates]) - FISHEYE.params[:4]
+    deviations = np.array([list(estimate.deviations.values())[:4] for estimate in estimates])
+    assert 0.55 < np.sqrt(np.mean((errors / deviations) ** 2)) < 1.15
+
+
+def test_a_fisheye_is_told_from_a_wide_ordinary_lens_by_boards_in_the_middle_alone(rng):
+    wide = replace(LENS, params=(200, 200, 246, 175, -0.03, 0.002, 0, 0))
+    for lens, is_fisheye in (FISHEYE, True), (wide, False):
+        seen = sightings(rng, 10, lens, wander=0.15, squares_across=30)
+        ordinary = estimate_lens(seen, (lens.width, lens.height))
+        as_fisheye = partial(estimate_lens, seen, (lens.width, lens.height), lens_kinds.FISHEYE)
+        assert refusal(ordinary) is None and bool(better_fisheye(ordinary, as_fisheye)) == is_fisheye

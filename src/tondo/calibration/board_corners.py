@@ -12,6 +12,8 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from tondo.arrays import Bools, Bytes, Floats, Ints
+from tondo.calibration.lens_kinds import FISHEYE, facing
+from tondo.geometry.lens import Lens
 
 Corners = dict[tuple[int, int], Floats]  # pixels, by column and row
 
@@ -24,13 +26,19 @@ _LEAST_LIKENESS, _MOST_ASYMMETRY = 0.5, 0.3
 _FARTHEST = 0.45  # from the prediction, in squares
 
 
-def follow_pattern(grey: Bytes, places: Floats, pixels: Floats, reach: float = 0.3) -> Corners:
+def follow_pattern(
+    grey: Bytes, places: Floats, pixels: Floats, reach: float = 0.3, lens: Lens | None = None
+) -> Corners:
     """Every corner joined to those near `places` (N, 2), in squares, which lie roughly at `pixels` (N, 2).
 
-    Corners are at whole numbers, and the pattern is symmetric for `reach` squares around each.
+    Corners are at whole numbers, and the pattern is symmetric for `reach` squares around each. A rough idea of
+    a fisheye `lens` lets the pattern be followed however much it is bent.
     """
     square = float(np.ptp(pixels, axis=0).max() / np.ptp(places, axis=0).max())
-    homography, agree = cv2.findHomography(places, pixels, cv2.RANSAC, square / 4)
+    flat = _flattened(pixels, lens)[0]
+    homography, agree = cv2.findHomography(
+        places, flat, cv2.RANSAC, np.ptp(flat, axis=0).max() / np.ptp(places, axis=0).max() / 4
+    )
     if homography is None:
         return {}
     places, pixels = places[agree.ravel() > 0], pixels[agree.ravel() > 0]
@@ -42,7 +50,7 @@ def follow_pattern(grey: Bytes, places: Floats, pixels: Floats, reach: float = 0
     polarity = 0.0
     while wanted:
         cells = np.array(sorted(wanted))
-        exact, likeness, sound = _centre(smooth, _local_homographies(cells, places, pixels), reach)
+        exact, likeness, sound = _centre(smooth, _local_homographies(cells, places, pixels, lens), reach, lens)
         likeness *= (-1) ** (cells.sum(1) % 2)
         polarity = polarity or float(np.sign(likeness[sound].sum()))
         good = sound & (likeness * polarity > _LEAST_LIKENESS)
@@ -55,35 +63,43 @@ def follow_pattern(grey: Bytes, places: Floats, pixels: Floats, reach: float = 0
         beside = Counter((c + i, r + j) for c, r in found for i, j in ((1, 0), (-1, 0), (0, 1), (0, -1)))
         wanted = {cell for cell, _ in beside.items() - tried} - found.keys()
         tried |= beside.items()
-    return _polished(smooth, found, reach)
+    return _polished(smooth, found, reach, lens)
 
 
-def _polished(smooth: Floats, found: Corners, reach: float) -> Corners:
+def _polished(smooth: Floats, found: Corners, reach: float, lens: Lens | None) -> Corners:
     """Centred again with neighbours on all sides. A corner of no whole square is a chance likeness beyond the edge."""
     squares = ({(c, r), (c + 1, r), (c, r + 1), (c + 1, r + 1)} for c, r in found)
     cells = sorted({cell for square in squares if square <= found.keys() for cell in square})
     if not cells:
         return {}
     places, pixels = np.array(cells), np.array([found[cell] for cell in cells])
-    exact, _, sound = _centre(smooth, _local_homographies(places, places.astype(float), pixels), reach)
+    exact, _, sound = _centre(smooth, _local_homographies(places, places.astype(float), pixels, lens), reach, lens)
     return {cell: pixel for cell, pixel, good in zip(cells, exact, sound, strict=True) if good}
 
 
-def _local_homographies(cells: Ints, places: Floats, pixels: Floats) -> Floats:
-    """From squares, counted from each cell, to pixels. NaN where the nearest places lie in a line."""
+def _flattened(pixels: Floats, lens: Lens | None) -> tuple[Floats, Floats]:
+    """Where straight lines are straight: for a fisheye, in a pinhole turned to face them. Also that turn (3, 3)."""
+    return (pixels, np.eye(3)) if lens is None else facing(FISHEYE.rays(pixels, np.array(lens.params)))
+
+
+def _local_homographies(cells: Ints, places: Floats, pixels: Floats, lens: Lens | None) -> Floats:
+    """From squares, counted from each cell, to pixels or a fisheye's rays. NaN where the nearest places are in line."""
     homographies = np.full((len(cells), 3, 3), np.nan)
     for at, near in enumerate(KDTree(places).query(cells, min(_NEIGHBOURS, len(places)))[1]):
-        if (homography := cv2.findHomography(places[near] - cells[at], pixels[near])[0]) is not None:
-            homographies[at] = homography
+        flat, turn = _flattened(pixels[near], lens)
+        # Counted from the places' middle, whose depth is positive. The cell itself may lie behind that pinhole.
+        middle = places[near].mean(0)
+        if (homography := cv2.findHomography(places[near] - middle, flat)[0]) is not None:
+            homographies[at] = turn.T @ homography @ np.column_stack([np.eye(3, 2), (*(cells[at] - middle), 1)])
     return homographies
 
 
-def _centre(smooth: Floats, homographies: Floats, reach: float) -> tuple[Floats, Floats, Bools]:
+def _centre(smooth: Floats, homographies: Floats, reach: float, lens: Lens | None) -> tuple[Floats, Floats, Bools]:
     """Each corner's pixel, its correlation with a chequer, and whether it is a centre of symmetry at all."""
     shift = np.zeros((len(homographies), 2))
     with np.errstate(all="ignore"):
         for _ in range(12):
-            patches, slopes, weights = _sample(smooth, homographies, shift, reach)
+            patches, slopes, weights = _sample(smooth, homographies, shift, reach, lens)
             odd, change = patches - patches[:, ::-1], slopes - slopes[:, ::-1]
             weighted = (change * weights[..., None]).swapaxes(1, 2)
             step = np.linalg.solve(weighted @ change + 1e-6 * np.eye(2), weighted @ odd[..., None])[..., 0]
@@ -95,12 +111,14 @@ def _centre(smooth: Floats, homographies: Floats, reach: float) -> tuple[Floats,
         symmetric = np.sqrt(np.vecdot(weights, odd**2)) / 2 < _MOST_ASYMMETRY * contrast
         likeness = np.nan_to_num(np.vecdot(weights, even * _CHEQUER) / contrast)
         sound = symmetric & settled & (np.abs(shift).max(1) < _FARTHEST)
-        return _apply(homographies, shift[:, None])[:, 0], likeness, sound
+        return _apply(homographies, shift[:, None], lens)[:, 0], likeness, sound
 
 
-def _sample(smooth: Floats, homographies: Floats, shift: Floats, reach: float) -> tuple[Floats, Floats, Floats]:
+def _sample(
+    smooth: Floats, homographies: Floats, shift: Floats, reach: float, lens: Lens | None
+) -> tuple[Floats, Floats, Floats]:
     """Around each corner, the picture (N, M), its slopes (N, M, 2), and weights that sum to 1, or to 0 off its edge."""
-    x, y = np.moveaxis(np.nan_to_num(_apply(homographies, shift[:, None] + _OFFSETS * reach)) - 0.5, -1, 0)
+    x, y = np.moveaxis(np.nan_to_num(_apply(homographies, shift[:, None] + _OFFSETS * reach, lens)) - 0.5, -1, 0)
     patches = map_coordinates(smooth, [y, x], float, order=1, cval=np.nan)
     grids = patches.reshape(-1, len(_STEPS), len(_STEPS))
     slopes = np.stack(np.gradient(grids, (_STEPS[1] - _STEPS[0]) * reach, axis=(2, 1)), axis=-1).reshape(*x.shape, 2)
@@ -110,7 +128,7 @@ def _sample(smooth: Floats, homographies: Floats, shift: Floats, reach: float) -
     return np.nan_to_num(patches), np.nan_to_num(slopes), np.where(share > _WINDOW.sum() / 2, weights / share, 0)
 
 
-def _apply(homographies: Floats, points: Floats) -> Floats:
+def _apply(homographies: Floats, points: Floats, lens: Lens | None) -> Floats:
     """(N, 3, 3) and (N, M, 2) give (N, M, 2)."""
     mapped = points @ homographies[:, :, :2].swapaxes(1, 2) + homographies[:, None, :, 2]
-    return mapped[..., :2] / mapped[..., 2:]
+    return lens.project(mapped) if lens else mapped[..., :2] / mapped[..., 2:]

@@ -10,8 +10,9 @@ import numpy as np
 
 from tondo.arrays import Bytes, Floats, Ints
 from tondo.calibration.board_corners import Corners, follow_pattern
-from tondo.calibration.board_seeds import SEED_PLACES, find_seeds
+from tondo.calibration.board_seeds import SEED_PLACES, find_bent_seeds, find_seeds
 from tondo.calibration.boards import Board, Charuco, Chessboard, Sighting
+from tondo.geometry.lens import Lens
 from tondo.imaging.markers import Markers, find_markers, identify_dictionary
 from tondo.scene.photos import resample
 
@@ -22,14 +23,16 @@ _MARKER = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 _SAME_MARKER = 0.08  # blur and exposure change a marker's apparent size by a few percent
 
 
-def find_board(picture: Bytes, board: Board) -> Sighting | None:
-    """The corners in a grey or RGB picture. Part of a board will do.
+def find_board(picture: Bytes, board: Board, fisheye: Lens | None = None) -> Sighting | None:
+    """The corners in a grey or RGB picture. Part of a board will do. Knowing a `fisheye` roughly finds more.
 
     A chessboard is followed to its edges, whatever its stated size, and any corner of what is seen may be its origin.
     A ChArUco board must come from `board_to_find`, and has its origin at its outer top left corner.
     """
     grey = picture if picture.ndim == 2 else np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
-    corners = _charuco_corners(grey, board) if isinstance(board, Charuco) else _chess_corners(grey, board)
+    corners = (
+        _charuco_corners(grey, board, fisheye) if isinstance(board, Charuco) else _chess_corners(grey, board, fisheye)
+    )
     if len(corners) < FEWEST_CORNERS:
         return None
     cells, oriented = np.array(list(corners)), True
@@ -64,7 +67,7 @@ def chessboard_seen(sightings: Sequence[Sighting], stated: Chessboard) -> Chessb
     return Chessboard(columns, rows, stated.square)
 
 
-def _chess_corners(grey: Bytes, board: Chessboard) -> Corners:
+def _chess_corners(grey: Bytes, board: Chessboard, fisheye: Lens | None) -> Corners:
     """The largest pattern, since a screen or a poster behind may show another."""
     best: Corners = {}
     size = np.array(grey.shape[::-1])
@@ -74,13 +77,15 @@ def _chess_corners(grey: Bytes, board: Chessboard) -> Corners:
         for _ in range(_MOST_SEEDS):
             if not len(seeds):
                 break
-            found = follow_pattern(grey, SEED_PLACES, seeds[0])
+            found = follow_pattern(grey, SEED_PLACES, seeds[0], lens=fisheye)
             best = max(best, found, key=_area)
             visited = np.array([seeds[0, 4], *found.values()])
             distances = np.linalg.norm(seeds[:, 4, None] - visited, axis=2).min(1)
             seeds = seeds[distances > np.linalg.norm(seeds[:, 4] - seeds[:, 5], axis=1) / 2]
         if len(best) > max(FEWEST_CORNERS, board.columns * board.rows / 2) and _area(best) > grey.size / 100:
             break
+    for seed in find_bent_seeds(grey, fisheye) if fisheye and len(best) < FEWEST_CORNERS else ():
+        best = max(best, follow_pattern(grey, SEED_PLACES, seed, lens=fisheye), key=_area)
     return best
 
 
@@ -90,7 +95,7 @@ def _area(corners: Corners) -> float:
     return cv2.contourArea(cv2.convexHull(np.array(list(corners.values()), np.float32)))
 
 
-def _charuco_corners(grey: Bytes, board: Charuco) -> Corners:
+def _charuco_corners(grey: Bytes, board: Charuco, fisheye: Lens | None) -> Corners:
     if board.dictionary is None:
         raise ValueError("the board's dictionary is unknown until it has been through board_to_find")
     markers, squares, share = find_markers(grey, board.dictionary), board.marker_squares(), board.marker / board.square
@@ -100,7 +105,7 @@ def _charuco_corners(grey: Bytes, board: Charuco) -> Corners:
         return {}
     places = squares[numbers[ours], None] + 0.5 + _MARKER * share
     reach = min(0.3, (1 - share) / 2 + share / 10)  # a marker's black border is symmetric too, but its code is not
-    return follow_pattern(grey, places.reshape(-1, 2), markers.corners[ours].reshape(-1, 2), reach)
+    return follow_pattern(grey, places.reshape(-1, 2), markers.corners[ours].reshape(-1, 2), reach, fisheye)
 
 
 def _best_layout(seen: list[Markers], stated: Charuco, dictionary: str) -> Charuco | None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
@@ -17,11 +18,12 @@ from tondo.formats.layout import rig_cameras
 from tondo.formats.sources import read_source
 from tondo.formats.video import extract_frames
 from tondo.progress import Progress
+from tondo.scene.dual_fisheye import half_size, split_frame
 from tondo.scene.orientation import turn_back, turn_upright, turned_size
 from tondo.scene.photos import PHOTO_SUFFIXES, PhotoInfo, UnreadablePhoto, describe_photo, read_photo
 
 T = TypeVar("T")
-_MOST_FRAMES = 60
+_MOST_FRAMES, _SAMPLES = 60, 8
 LEFT_OR_RIGHT = re.compile("(?<![a-z])(?:left|right)(?![a-z])")
 
 
@@ -31,15 +33,18 @@ class BoardPhoto:
     file: Path
     info: PhotoInfo
     turn: int  # from the sensor to the way that most of its camera's photos stand
+    half: int | None = None  # of a dual fisheye's frame
 
     @property
     def size(self) -> tuple[int, int]:
-        return turned_size(turned_size(self.info.size, self.info.turn), self.turn)
+        size = turned_size(turned_size(self.info.size, self.info.turn), self.turn)
+        return size if self.half is None else half_size(size)
 
-    def grey(self) -> Bytes:
+    def grey(self, longest_side: int | None = None) -> Bytes:
         """A lens turns with its sensor, so a photo taken on its side is laid the same way as the others."""
-        grey = np.asarray(cv2.cvtColor(read_photo(self.file), cv2.COLOR_RGB2GRAY), np.uint8)
-        return turn_upright(turn_back(grey, self.info.turn), self.turn)
+        grey = np.asarray(cv2.cvtColor(read_photo(self.file, longest_side), cv2.COLOR_RGB2GRAY), np.uint8)
+        grey = turn_upright(turn_back(grey, self.info.turn), self.turn)
+        return grey if self.half is None else np.ascontiguousarray(split_frame(grey)[self.half])
 
 
 def list_photos(sources: Sequence[Path], scratch: Path, progress: Progress) -> dict[str, Path]:
@@ -79,6 +84,15 @@ def by_camera(files: dict[str, Path], left_out: dict[str, str]) -> dict[str, lis
 
 def spread(items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: -(-len(items) // most) or 1]
+
+
+def samples(photos: Sequence[BoardPhoto], longest_side: int | None = None) -> list[Bytes]:
+    """A few of those that can be read, in grey."""
+    pictures = []
+    for photo in spread(photos, _SAMPLES):
+        with suppress(UnreadablePhoto):
+            pictures.append(photo.grey(longest_side))
+    return pictures
 
 
 def _labels(names: list[str]) -> list[str]:

@@ -7,9 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tondo.arrays import Bytes, Floats
+from tondo.geometry.lens import Lens
+from tondo.geometry.transforms import look_at
 
 SEED_PLACES = np.array([(column, row) for row in (-1, 0, 1) for column in (-1, 0, 1)], float)
 _MOST_SADDLES, _NEIGHBOURS = 1500, 6
+_VIEW = 400  # pixels across, for 113°
+_AIMS = (0, 0, 1), *((np.cos(turn), np.sin(turn), 0.5) for turn in np.arange(6) * np.pi / 3)
 _INSIDE = np.array([(u, v) for u in (-0.7, -0.3, 0.3, 0.7) for v in (-0.7, -0.3, 0.3, 0.7)])
 
 
@@ -36,6 +40,21 @@ def find_seeds(grey: Bytes) -> Floats:
     merit = gap * np.linalg.det(axes)
     seeds: Floats = saddles[nearest[whole][np.argsort(-merit[whole], kind="stable")]]
     return seeds
+
+
+def find_bent_seeds(grey: Bytes, fisheye: Lens) -> Floats:
+    """As `find_seeds`, in pinhole views all over a fisheye's field, where even large squares are straight."""
+    pinhole = Lens.pinhole(_VIEW, _VIEW, *[_VIEW / 3] * 2, *[_VIEW / 2] * 2)
+    rays = pinhole.unproject(np.stack(np.meshgrid(*[np.arange(2.0, _VIEW, 4)] * 2), axis=-1))
+    smooth = cv2.GaussianBlur(grey, (0, 0), max(0.3, fisheye.focal[0] / pinhole.focal[0] / 2))
+    seeds = []
+    for aim in (look_at(np.zeros(3), way)[:3, :3] for way in _AIMS):
+        places = np.nan_to_num(fisheye.project(rays @ aim) - 0.5).astype(np.float32)
+        across, down = (cv2.resize(places[..., axis], (_VIEW, _VIEW)) for axis in (0, 1))
+        view = cv2.remap(smooth, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        seeds.append(fisheye.project(pinhole.unproject(find_seeds(np.asarray(view, np.uint8))[:1]) @ aim))
+    found = np.concatenate(seeds)
+    return np.asarray(found[np.isfinite(found).all(axis=(1, 2))])
 
 
 def _saddles(smooth: Floats) -> Floats:

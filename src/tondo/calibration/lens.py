@@ -1,30 +1,22 @@
 """A lens from sightings of a board: which photos to trust, which terms they support, and how sure the answer is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from tondo.arrays import Floats
 from tondo.calibration.boards import Sighting
-from tondo.calibration.lens_model import (
-    BOARD_TERMS,
-    LENS_TERMS,
-    PINHOLE,
-    TERMS,
-    Fit,
-    board_moves,
-    fit_terms,
-    opencv_lens,
-)
-from tondo.formats.lens_file import lens_from_terms
+from tondo.calibration.lens_kinds import FISHEYE, ORDINARY, Kind
+from tondo.calibration.lens_model import BOARD_TERMS, PINHOLE, Fit, board_moves, fit_terms
+from tondo.calibration.lens_rim import held_to_the_rim, reaches_corners, rim_radius
 from tondo.geometry.lens import Lens
+from tondo.scene.circles import Circle
 
 FEWEST_PHOTOS = 3
-_RADIAL, _TANGENTIAL, _RATIONAL = ("k1", "k2", "k3"), ("p1", "p2"), ("d1", "d2", "d3")
-_USUAL = PINHOLE + _RADIAL + _TANGENTIAL + BOARD_TERMS
+_RATIONAL = ("d1", "d2", "d3")
 _ODD_PHOTO, _ODD_CORNER, _NEVER_ODD_PX = 3, 6, 0.3  # the first two are multiples of the median error
 _SAME_PLACE = 0.004  # of the picture's longer side
 _MAP_CELLS = 32
@@ -46,39 +38,51 @@ class LensEstimate:
     doubt: Floats  # (rows, columns) over the picture, edge to edge: the deviation of a projection, in pixels
     board_bow: float  # metres between its highest and lowest corner; 0 if the photos show no bow
     board_stretch: float  # how much wider than tall its squares are, as a fraction
+    circle: Circle | None = None  # outside which the picture is dark
 
 
-def estimate_lens(sightings: dict[str, Sighting], size: tuple[int, int]) -> LensEstimate:
-    """From at least `FEWEST_PHOTOS` pictures of one `size`."""
+def estimate_lens(
+    sightings: dict[str, Sighting], size: tuple[int, int], kind: Kind = ORDINARY, circle: Circle | None = None
+) -> LensEstimate:
+    """From at least `FEWEST_PHOTOS` pictures of one `size`. The lens need only hold within a `circle`."""
+
+    def folds(values: Floats) -> bool:
+        return not reaches_corners(kind.lens(values, size), circle)
+
     kept, left_out = without_repeats(sightings, max(size))
-    fullest = _first_fit(list(kept.values()), size)
+    fullest = _first_fit(list(kept.values()), size, kind)
     while (trimmed := _without_outliers(kept, fullest, left_out)) is not None:
         kept = trimmed
-        fullest = fit_terms(list(kept.values()), fullest.values, _USUAL)
+        fullest = fit_terms(list(kept.values()), fullest.values, fullest.free, kind)
     seen = list(kept.values())
-    fit = fit_terms(seen, fullest.values, _supported_terms(fullest, size))
-    if "k3" in fit.free or _folds(fit.values, size):  # a wide lens may be beyond any polynomial
-        rational = fit_terms(seen, fullest.values, _USUAL + _RATIONAL)
-        if rational.rms < 0.8 * fullest.rms and not _folds(rational.values, size):
+    supported = _supported_terms(fullest, folds)
+    fit = fit_terms(seen, fullest.without_each(supported).mean(0), supported, kind)
+    if kind is FISHEYE:
+        fit = held_to_the_rim(fit, seen, size, circle) if folds(fit.values) else fit
+    elif "k3" in fit.free or folds(fit.values):  # a wide lens may be beyond any polynomial
+        rational = fit_terms(seen, fullest.values, fullest.free + _RATIONAL, kind)
+        if rational.rms < 0.8 * fullest.rms and not folds(rational.values):
             fit = fullest = rational
 
     # A term that is left at zero is not known to be zero, so its doubt still counts against fx, fy, cx and cy.
     variances = np.diag(fit.covariance).copy()
     variances[:4] = np.maximum(np.diag(fullest.covariance), variances + (fit.values - fullest.values) ** 2)[:4]
-    terms = [(at, term) for at, term in enumerate(LENS_TERMS) if term in fit.free]
-    doubted = tuple(term for term in fullest.free if term != "k3" or term in fit.free)  # a free k3 knows no bounds
-    shape = fit.values[len(LENS_TERMS) :]
+    terms = [(at, term) for at, term in enumerate(kind.terms) if term in fit.free]
+    # Beyond the last corner, a free k3 or k4 knows no bounds.
+    doubted = tuple(term for term in fullest.free if term not in kind.radial[2:] or term in fit.free)
+    shape = fit.values[len(kind.terms) :]
     return LensEstimate(
-        _lens(fit.values, size),
+        kind.lens(fit.values, size),
         {term: float(fit.values[at]) for at, term in terms},
         {term: float(np.sqrt(variances[at])) for at, term in terms},
         fit.rms,
         kept,
         dict(zip(kept, fit.photo_rms.tolist(), strict=True)),
         left_out,
-        doubt_across(fit.values, replace(fullest, free=doubted).covariance, seen, size),
+        doubt_across(fit.values, replace(fullest, free=doubted).covariance, seen, size, kind, circle),
         max(float(np.ptp(board_moves(each)[:, 2] @ shape)) for each in seen),
         float(shape[-1]),
+        circle,
     )
 
 
@@ -97,11 +101,12 @@ def without_repeats(sightings: dict[str, Sighting], side: int) -> tuple[dict[str
     return {name: sightings[name] for name in kept}, repeats
 
 
-def _first_fit(seen: list[Sighting], size: tuple[int, int]) -> Fit:
-    focals = max(size) * np.geomspace(0.4, 12.8, 6)
-    starts = [np.pad([focal, focal, size[0] / 2, size[1] / 2], (0, len(TERMS) - 4)) for focal in focals]
-    start = min(starts, key=lambda start: np.median(fit_terms(seen, start, PINHOLE, 1).photo_rms))
-    return fit_terms(seen, fit_terms(seen, start, (*PINHOLE, "k1", "k2"), 15).values, _USUAL)
+def _first_fit(seen: list[Sighting], size: tuple[int, int], kind: Kind) -> Fit:
+    rest = np.zeros(len(kind.terms + BOARD_TERMS) - 4)
+    starts = [np.array([focal, focal, size[0] / 2, size[1] / 2, *rest]) for focal in max(size) * kind.focals]
+    start = min(starts, key=lambda start: np.median(fit_terms(seen, start, PINHOLE, kind, 1).photo_rms))
+    rough = fit_terms(seen, start, (*PINHOLE, "k1", "k2"), kind, 15)
+    return fit_terms(seen, rough.values, PINHOLE + kind.radial + kind.tangential + BOARD_TERMS, kind)
 
 
 def _without_outliers(kept: dict[str, Sighting], fit: Fit, left_out: dict[str, str]) -> dict[str, Sighting] | None:
@@ -123,10 +128,11 @@ def _without_outliers(kept: dict[str, Sighting], fit: Fit, left_out: dict[str, s
     return {other: seen for other, seen in kept.items() if other != name}
 
 
-def _supported_terms(fullest: Fit, size: tuple[int, int]) -> tuple[str, ...]:
+def _supported_terms(fullest: Fit, folds: Callable[[Floats], bool]) -> tuple[str, ...]:
     """The fewest terms that predict unseen photos about as well as any, and stay sane in the picture's corners."""
-    options = product((1, 2, 3), ((), _TANGENTIAL), ((), BOARD_TERMS))
-    choices = [PINHOLE + _RADIAL[:order] + tangential + board for order, tangential, board in options]
+    radial = fullest.kind.radial
+    options = product(range(len(radial)), ((), fullest.kind.tangential), ((), BOARD_TERMS))
+    choices = [PINHOLE + radial[: order + 1] + tangential + board for order, tangential, board in options]
     costs = {terms: fullest.held_out_costs(terms) for terms in choices}
     best = min(costs.values(), key=np.sum)
 
@@ -137,40 +143,32 @@ def _supported_terms(fullest: Fit, size: tuple[int, int]) -> tuple[str, ...]:
 
     def rank(terms: tuple[str, ...]) -> tuple[bool, bool, int, float]:
         near = costs[terms].sum() < 1.5 * best.sum()
-        sane = near and not _folds(fullest.without_each(terms).mean(0), size)
+        sane = near and not folds(fullest.without_each(terms).mean(0))
         return not sane, not as_good(terms), len(terms) * as_good(terms), costs[terms].sum()
 
     return min(choices, key=rank)
 
 
-def _lens(values: Floats, size: tuple[int, int]) -> Lens:
-    return lens_from_terms(*size, [*np.abs(values[:2]).tolist(), *values[2 : len(LENS_TERMS)].tolist()])
-
-
-def _folds(values: Floats, size: tuple[int, int]) -> bool:
-    return not reaches_corners(_lens(values, size))
-
-
-def reaches_corners(lens: Lens) -> bool:
-    """Whether every pixel has a ray. A polynomial turns back on itself soon after the last corner that it has seen."""
-    corners = np.array(list(product((0, lens.width), (0, lens.height)))) - lens.centre
-    farthest = max(corners, key=lambda corner: float(np.hypot(*corner)))
-    rays = np.pad(np.geomspace(0.5, 5, 200)[:, None] * farthest / lens.focal, ((0, 0), (0, 1)), constant_values=1)
-    return bool((np.hypot(*(lens.project(rays) - lens.centre).T) >= np.hypot(*farthest)).any())
-
-
-def doubt_across(values: Floats, covariance: Floats, seen: list[Sighting], size: tuple[int, int]) -> Floats:
+def doubt_across(
+    values: Floats,
+    covariance: Floats,
+    seen: list[Sighting],
+    size: tuple[int, int],
+    kind: Kind = ORDINARY,
+    circle: Circle | None = None,
+) -> Floats:
     """A change of the lens that only turns the camera does no harm, so the best such turn is taken out first."""
 
     def slopes_at(pixels: Floats) -> Floats:
-        rays = cv2.undistortPoints(pixels[:, None], *opencv_lens(values))[:, 0]
-        points = np.pad(rays, ((0, 0), (0, 1)), constant_values=1)
-        return np.asarray(cv2.projectPoints(points, np.zeros(3), np.zeros(3), *opencv_lens(values))[1], float)
+        return kind.project(kind.rays(pixels, values), np.zeros(6), values)[1]
 
     covered = slopes_at(np.concatenate([each.pixels for each in seen]))
     turn = np.linalg.lstsq(covered[:, :3], covered[:, 6:])[0]
     grid = np.stack(np.meshgrid(*(np.linspace(0, side, _MAP_CELLS + 1) for side in size)), axis=-1)
+    lens, count = kind.lens(values, size), len(kind.terms)
+    radii = np.linalg.norm(grid - lens.centre, axis=2, keepdims=True)
+    grid += (lens.centre - grid) * (1 - rim_radius(lens, circle) / radii.clip(1)).clip(0)  # the rim's, outside it
     everywhere = slopes_at(grid.reshape(-1, 2))
     moves = everywhere[:, 6:] - everywhere[:, :3] @ turn
-    variances = (moves @ covariance[: len(LENS_TERMS), : len(LENS_TERMS)] * moves).sum(1)
+    variances = (moves @ covariance[:count, :count] * moves).sum(1)
     return np.asarray(np.sqrt(variances.reshape(grid.shape).sum(2).clip(0)))

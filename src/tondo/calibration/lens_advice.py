@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tondo.calibration.lens import FEWEST_PHOTOS, LensEstimate, reaches_corners
+from tondo.calibration.lens import FEWEST_PHOTOS, LensEstimate
+from tondo.calibration.lens_rim import reaches_corners
 
 UNKNOWN_FOCAL, WEAK_FOCAL = 0.1, 0.005  # deviations, as shares of the focal length
 WEAK_CENTRE = 0.004  # of the picture's width or height
@@ -18,8 +19,8 @@ TOO_FEW = f"show the board in fewer than {FEWEST_PHOTOS} different places. Take 
 def refusal(estimate: LensEstimate) -> str | None:
     """Why the estimate is no answer at all, and the remedy, to follow the words "the photos"."""
     if not estimate.rms < max(2.0, _NO_FIT * np.hypot(estimate.lens.width, estimate.lens.height)):
-        cause = f"fit no one ordinary lens, and miss the best by {estimate.rms:.0f} px"
-        return f"{cause}. Check that the lens is not a fisheye, {_ONE_CAMERA}"
+        kind, check = ("fisheye", "") if estimate.lens.fisheye else ("ordinary", "the lens is not a fisheye, ")
+        return f"fit no one {kind} lens, and miss the best by {estimate.rms:.0f} px. Check that {check}{_ONE_CAMERA}"
     if not _focal_doubt(estimate) < UNKNOWN_FOCAL:
         cause = "do not determine the focal length, as when the board always faces the camera or lies at one angle"
         return f"{cause}. Take 15 or more, with {_TILT}"
@@ -36,10 +37,15 @@ def advise(estimate: LensEstimate) -> list[str]:
             f"The principal point (cx, cy) is weak: ±{deviations['cx']:.1f} px across and ±{deviations['cy']:.1f} px "
             "down. Add tilted photos with the board at each edge of the picture, and some with it turned by 90 degrees."
         )
-    if not reaches_corners(lens):
+    if lens.fisheye and not reaches_corners(lens, estimate.circle):
+        advice.append(
+            "The distortion is weak: it does not hold out to the rim, which will be cut off. "
+            "Add photos with the board at the rim, on every side."
+        )
+    elif not reaches_corners(lens, estimate.circle):
         advice.append(
             "The distortion is weak: it does not hold out to the picture's corners, which will be cut off. "
-            "Add photos with the board in each corner. A fisheye lens is beyond this model."
+            "Add photos with the board in each corner. A fisheye needs --model fisheye."
         )
     elif parts := _doubtful_parts(estimate, WEAK_EDGE * diagonal):
         advice.append(

@@ -1,4 +1,4 @@
-"""The least-squares problem of one lens and one board. Each photo's pose is eliminated, leaving sixteen unknowns."""
+"""The least-squares problem of one lens and one board. Each photo's pose is eliminated, leaving a few unknowns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +10,26 @@ from scipy.optimize import least_squares
 
 from tondo.arrays import Floats
 from tondo.calibration.boards import Sighting
-from tondo.geometry.lens import PARAMETERS
+from tondo.calibration.lens_kinds import ORDINARY, Kind
 
-LENS_TERMS = tuple(PARAMETERS["FULL_OPENCV"].split())  # OpenCV's order too
+LENS_TERMS = ORDINARY.terms
 BOARD_TERMS = ("bow_across", "bow_down", "twist", "stretch")  # paper is never flat, nor a printer's feed exact
-TERMS = LENS_TERMS + BOARD_TERMS
-PINHOLE = TERMS[:4]
+PINHOLE = LENS_TERMS[:4]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`values` of all `TERMS`, of which the `free` were fitted, and each photo's errors and their slopes."""
+    """`values` of all `terms`, of which the `free` were fitted, and each photo's errors and their slopes."""
 
+    kind: Kind
     values: Floats
     free: tuple[str, ...]
     errors: list[Floats]  # (2 × corners,) pixels
-    slopes: list[Floats]  # (2 × corners, len(TERMS)), with the pose following
+    slopes: list[Floats]  # (2 × corners, len(terms)), with the pose following
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.kind.terms + BOARD_TERMS
 
     @property
     def rms(self) -> float:
@@ -38,14 +42,14 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Floats:
-        """Of all `TERMS`. Errors within a photo are alike, so this resamples whole photos: the jackknife.
+        """Of all `terms`. Errors within a photo are alike, so this resamples whole photos: the jackknife.
 
         Few photos can agree by luck, so no direction gets less than independent errors would give it.
         """
         count, errors = len(self.errors), np.concatenate(self.errors)
         variance = errors @ errors / max(1, len(errors) - 6 * count - len(self.free))
         root = self._inverse_root(self._normals.sum(0), self.free)
-        columns = columns_of(self.free)
+        columns = _columns(self.kind, self.free)
         whitened = np.linalg.solve(root[columns], self.without_each(self.free)[:, columns].T)
         spreads, directions = np.linalg.eigh((count - 1) * np.cov(whitened, bias=True))
         scaled = root @ directions * np.sqrt(np.maximum(spreads, variance))
@@ -53,8 +57,8 @@ class Fit:
         return covariance
 
     def without_each(self, terms: Sequence[str]) -> Floats:
-        """(photos, len(TERMS)): to first order, the values if only `terms` were fitted and that photo were left out."""
-        start = self.values * np.isin(TERMS, terms)
+        """(photos, values): to first order, the values if only `terms` were fitted and that photo were left out."""
+        start = self.values * np.isin(self.terms, terms)
         gradients = np.array([slopes.T @ self._errors_at(at, start) for at, slopes in enumerate(self.slopes)])
         roots = self._inverse_root(self._normals.sum(0) - self._normals, terms)
         values: Floats = start - (roots @ roots.swapaxes(1, 2) @ (gradients.sum(0) - gradients)[..., None])[..., 0]
@@ -71,10 +75,9 @@ class Fit:
     def _errors_at(self, photo: int, values: Floats) -> Floats:
         return self.errors[photo] + self.slopes[photo] @ (values - self.values)
 
-    @staticmethod
-    def _inverse_root(normal: Floats, terms: Sequence[str]) -> Floats:
+    def _inverse_root(self, normal: Floats, terms: Sequence[str]) -> Floats:
         """R, with R Rᵀ the inverse of `normal` over `terms`. What the photos leave open comes out huge, not zero."""
-        columns = columns_of(terms)
+        columns = _columns(self.kind, terms)
         part = normal[..., columns, :][..., columns]
         scale = np.sqrt(np.diagonal(part, axis1=-2, axis2=-1).clip(1e-30))[..., None]
         strengths, directions = np.linalg.eigh(part / scale / scale.swapaxes(-1, -2))
@@ -83,36 +86,38 @@ class Fit:
         return root
 
 
-def columns_of(terms: Sequence[str]) -> list[int]:
-    return [TERMS.index(term) for term in terms]
+def _columns(kind: Kind, terms: Sequence[str]) -> list[int]:
+    return [(kind.terms + BOARD_TERMS).index(term) for term in terms]
 
 
-def fit_terms(sightings: Sequence[Sighting], start: Floats, free: tuple[str, ...], most_steps: int = 40) -> Fit:
-    """Refine the `free` terms from `start`. The others are zero."""
-    columns = columns_of(free)
+def fit_terms(
+    sightings: Sequence[Sighting],
+    start: Floats,
+    free: tuple[str, ...],
+    kind: Kind,
+    most_steps: int = 40,
+    tether: Floats | None = None,
+) -> Fit:
+    """Refine the `free` terms from `start`. The others are zero. `tether` (N, terms) times them counts as error too."""
+    columns = _columns(kind, free)
+    pulls = np.zeros((0, len(columns))) if tether is None else tether[:, columns]
 
     @lru_cache(1)
     def at(fitted: tuple[float, ...]) -> Fit:
-        values = np.zeros(len(TERMS))
+        values = np.zeros(len(start))
         values[columns] = fitted
-        errors, slopes = zip(*(_linearise(seen, values) for seen in sightings), strict=True)
-        return Fit(values, free, list(errors), list(slopes))
+        errors, slopes = zip(*(_linearise(seen, values, kind) for seen in sightings), strict=True)
+        return Fit(kind, values, free, list(errors), list(slopes))
 
     solution = least_squares(
-        lambda fitted: np.concatenate(at(tuple(fitted)).errors),
+        lambda fitted: np.concatenate([*at(tuple(fitted)).errors, pulls @ fitted]),
         start[columns],
-        lambda fitted: np.concatenate(at(tuple(fitted)).slopes)[:, columns],
+        lambda fitted: np.vstack([np.concatenate(at(tuple(fitted)).slopes)[:, columns], pulls]),
         x_scale="jac",
         ftol=1e-6,
         max_nfev=most_steps,
     )
     return at(tuple(solution.x))
-
-
-def opencv_lens(values: Floats) -> tuple[Floats, Floats]:
-    """The camera matrix and the distortion terms."""
-    fx, fy, cx, cy = values[:4]
-    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), values[4 : len(LENS_TERMS)]
 
 
 def board_moves(seen: Sighting) -> Floats:
@@ -124,13 +129,12 @@ def board_moves(seen: Sighting) -> Floats:
     return moves
 
 
-def _linearise(seen: Sighting, values: Floats) -> tuple[Floats, Floats]:
-    flat, moves, lens = seen.points - seen.points.mean(0), board_moves(seen), opencv_lens(values)
-    points = flat + moves @ values[len(LENS_TERMS) :]
-    pose = np.concatenate(cv2.solvePnP(flat, seen.pixels, *lens)[1:]).ravel()
-    for _ in range(2):
-        pixels, slopes = cv2.projectPoints(points, pose[:3], pose[3:], *lens)
-        errors = (pixels[:, 0] - seen.pixels).ravel()
+def _linearise(seen: Sighting, values: Floats, kind: Kind) -> tuple[Floats, Floats]:
+    flat, moves = seen.points - seen.points.mean(0), board_moves(seen)
+    points, pose = flat + moves @ values[len(kind.terms) :], kind.place(flat, seen.pixels, values)
+    for _ in range(kind.pose_steps):
+        pixels, slopes = kind.project(points, pose, values)
+        errors = (pixels - seen.pixels).ravel()
         by_point = slopes[:, 3:6].reshape(-1, 2, 3) @ cv2.Rodrigues(pose[:3])[0]
         both = np.column_stack([errors, slopes[:, 6:], (by_point @ moves).reshape(len(errors), -1)])
         following = np.linalg.lstsq(slopes[:, :6], both)[0]

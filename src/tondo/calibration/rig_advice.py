@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from tondo.calibration.boards import Sighting
-from tondo.calibration.lens import LensEstimate, doubt_across, reaches_corners
+from tondo.calibration.lens import LensEstimate, doubt_across
 from tondo.calibration.lens_advice import ENOUGH_PHOTOS, POOR_FIT, WEAK_CENTRE, WEAK_EDGE, WEAK_FOCAL
 from tondo.calibration.lens_model import LENS_TERMS
+from tondo.calibration.lens_rim import reaches_corners
 from tondo.calibration.rig_fit import RigFit, lens_values, rms
 
 _WEAK_BASELINE = 0.01  # as a share

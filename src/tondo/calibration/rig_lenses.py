@@ -9,7 +9,8 @@ from tondo.arrays import Floats
 from tondo.calibration.boards import Sighting
 from tondo.calibration.lens import TooFewPlaces, estimate_lens, without_repeats
 from tondo.calibration.lens_advice import TOO_FEW, refusal
-from tondo.calibration.lens_model import LENS_TERMS, opencv_lens
+from tondo.calibration.lens_kinds import opencv_lens
+from tondo.calibration.lens_model import LENS_TERMS
 from tondo.calibration.rig_fit import USUAL_CENTRE, lens_values
 
 _FOCALS = 0.3, 30  # the range of a first guess, in widths of the picture

@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 from tondo.arrays import Bools, Floats
 from tondo.calibration.boards import Sighting
 from tondo.calibration.least_squares import Tables, Term, fit
-from tondo.calibration.lens_model import board_moves, opencv_lens
+from tondo.calibration.lens_kinds import opencv_lens
+from tondo.calibration.lens_model import board_moves
 from tondo.calibration.rig_fit import USUAL_ASPECT, USUAL_CENTRE
 from tondo.calibration.rig_views import BoardView
 from tondo.formats.lens_file import lens_from_terms

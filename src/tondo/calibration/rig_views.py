@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from tondo.arrays import Bytes, Floats
 from tondo.calibration.boards import Board, Charuco, Sighting
-from tondo.calibration.lens_model import opencv_lens
+from tondo.calibration.lens_kinds import opencv_lens
 from tondo.geometry.lens import Lens
 from tondo.geometry.transforms import rigid
 

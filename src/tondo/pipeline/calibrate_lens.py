@@ -1,30 +1,28 @@
 """`tondo calibrate lens`: photos of a board to a lens, its uncertainty, and advice."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tondo import machine
-from tondo.arrays import Bytes
-from tondo.calibration.board_finder import board_to_find, chessboard_seen, find_board
-from tondo.calibration.board_photos import BoardPhoto, by_camera, list_photos, spread
+from tondo.calibration.board_finder import board_to_find
+from tondo.calibration.board_pairs import image_circle, split_pairs, without_blind_halves
+from tondo.calibration.board_photos import BoardPhoto, by_camera, list_photos, samples
 from tondo.calibration.boards import Board, Charuco, Chessboard, Sighting, parse_board
 from tondo.calibration.lens import LensEstimate, TooFewPlaces, estimate_lens
 from tondo.calibration.lens_advice import TOO_FEW, advise, refusal
+from tondo.calibration.lens_choice import better_fisheye, estimate_fisheye
 from tondo.errors import TondoError
 from tondo.formats.files import whole_file
-from tondo.formats.lens_file import LENS_SUFFIXES, write_lens
+from tondo.formats.lens_file import LENS_SUFFIXES, write_lens, write_pair
 from tondo.geometry.lens import Lens
+from tondo.pipeline.board_search import NO_BOARD, STAGE, board_seen, find_corners, why_no_board
 from tondo.progress import Event, Progress, silent
-from tondo.scene.photos import UnreadablePhoto
 
-_STAGE = "calibrate"
-_SAMPLES = 8  # photos that tell which board it is
-_BYTES_PER_PIXEL = 24
-_NO_BOARD = "it shows no board, or too little of it"
+_MODELS = None, "ordinary", "fisheye"
+_NOT_ORDINARY = "The photos are a fisheye's, and this lens is wrong towards their edge. Give --model fisheye."
+_A_FISHEYE = "The photos are a fisheye's, so that model was used, as with --model fisheye."
 
 
 @dataclass(frozen=True)
@@ -62,12 +60,16 @@ def calibrate_lens(
     board: str,
     output: Path | str | None = None,
     *,
+    model: str | None = None,
+    dual_fisheye: bool = False,
     progress: Progress = silent,
 ) -> LensCalibration:
     """Calibrate from folders, photos or videos of a `board` such as "chess:9x6:25mm" or "charuco:7x5:30mm:22mm".
 
     With `output`, the lens is saved there and its coverage plot beside it. Where the photos come from several cameras,
-    the result is that of the one with most photos, and holds the `other_cameras`.
+    the result is that of the one with most photos, and holds the `other_cameras`. A `dual_fisheye` gives its front
+    lens, holds the back one, and saves both in one file. `model` is "ordinary" or "fisheye". The photos decide what is
+    not said.
     """
     sources = [Path(photos)] if isinstance(photos, Path | str) else [Path(each) for each in photos]
     stated, file = parse_board(board), None if output is None else Path(output)
@@ -75,105 +77,81 @@ def calibrate_lens(
         raise TondoError("No photos were given. Give a folder of photos of the board, or a video.")
     if file and (file.suffix.lower() not in LENS_SUFFIXES or file.is_dir()):
         raise TondoError(f"Cannot save a lens as {file}. Name a .json file, or a .yml or .xml file for OpenCV.")
+    if model not in _MODELS or (dual_fisheye and model == "ordinary"):
+        raise TondoError(f"Cannot calibrate with the model {model!r}. Choose fisheye, or for a single lens ordinary.")
     where = str(sources[0]) + (" and the rest" if len(sources) > 1 else "")
     left_out: dict[str, str] = {}
     with TemporaryDirectory() as scratch:
         cameras = by_camera(list_photos(sources, Path(scratch), progress), left_out)
-        seen, sightings = search_photos(
-            [photo for group in cameras.values() for photo in group], stated, left_out, progress
-        )
-        if seen is None:
+        if pair := None if model == "ordinary" else split_pairs(cameras, dual_fisheye, where, left_out):
+            cameras, model = pair, "fisheye"
+            if file and file.suffix.lower() != ".json":
+                raise TondoError(f"Cannot save a dual fisheye as {file}, which holds one lens. Name a .json file.")
+        progress(Event(STAGE, "Looking for the board", 0))
+        every = [photo for group in cameras.values() for photo in group]
+        sought = board_to_find([picture for group in cameras.values() for picture in samples(group)], stated)
+        sightings = find_corners(every, sought, left_out, progress) if every else {}
+        if not sightings:
             raise TondoError(why_no_board(where, stated, left_out))
+        estimates, remarks, failures = _estimate_each(cameras, sought, model, sightings, left_out, progress)
+    if pair and failures:
+        label, why = next(iter(failures.items()))
+        raise TondoError(f"The {label} lens's photos in {where} {why}. Show the board to each lens in turn.")
+    if not estimates:
+        apart = f" Photos of {len(cameras)} cameras, zooms or sizes were kept apart." * (len(cameras) > 1)
+        raise TondoError(f"The photos in {where} {next(iter(failures.values()))}.{apart}")
 
-    estimates = _estimate_each(where, cameras, sightings, left_out, progress)
+    seen = board_seen(sought, sightings) or sought
+    left_out = without_blind_halves(left_out, sightings, NO_BOARD) if pair else left_out
     results: list[LensCalibration] = []
     for label, estimate in estimates.items():
         others = {photo.name for other in estimates.keys() - {label} for photo in cameras[other]}
         own = {photo.name for photo in cameras[label]}
         missing = {name: why for name, why in left_out.items() if name in own or not (results or name in others)}
-        result = _result(label, estimate, seen, stated, missing)
-        if len(estimates) > 1 and not results:
-            several = f"The photos come from {len(estimates)} cameras or settings ({', '.join(estimates)})"
-            result.warnings.insert(0, f"{several}, so each has its own lens. The first is {label}.")
-        if file:
-            result = _save(result, estimate, file.with_stem(f"{file.stem}-{label}") if results else file)
-        results.append(result)
+        results.append(_result(label, estimate, seen, stated, missing))
+        results[-1].warnings[:0] = [remarks[label]] if label in remarks else []
+    if len(results) > 1 and not pair:
+        several = f"The photos come from {len(estimates)} cameras or settings ({', '.join(estimates)})"
+        results[0].warnings.insert(0, f"{several}, so each has its own lens. The first is {results[0].camera}.")
+    if file:
+        results = _save(results, estimates, file, bool(pair))
     return replace(results[0], other_cameras=results[1:])
 
 
-def search_photos(
-    photos: list[BoardPhoto], stated: Board, left_out: dict[str, str], progress: Progress
-) -> tuple[Board | None, dict[str, Sighting]]:
-    """The board that the photos really show, and its corners in each."""
-    progress(Event(_STAGE, "Looking for the board", 0))
-    if not photos:
-        return None, {}
-    board = board_to_find(_samples(photos), stated)
-    sightings = {}
-    pool = ThreadPoolExecutor(machine.threads_for(_BYTES_PER_PIXEL * max(p.size[0] * p.size[1] for p in photos)))
-    try:
-        jobs = [pool.submit(lambda photo: find_board(photo.grey(), board), photo) for photo in photos]
-        for done, (photo, job) in enumerate(zip(photos, jobs, strict=True), 1):
-            try:
-                if sighting := job.result():
-                    sightings[photo.name] = sighting
-                else:
-                    left_out[photo.name] = _NO_BOARD
-            except UnreadablePhoto as error:
-                left_out[photo.name] = error.why
-            progress(Event(_STAGE, f"Finding corners in photo {done} of {len(photos)}", 0.8 * done / len(photos)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if isinstance(board, Chessboard):
-        return chessboard_seen(list(sightings.values()), board), sightings
-    return board if sightings else None, sightings
-
-
-def _samples(photos: Sequence[BoardPhoto]) -> list[Bytes]:
-    pictures = []
-    for photo in spread(photos, _SAMPLES):
-        with suppress(UnreadablePhoto):
-            pictures.append(photo.grey())
-    return pictures
-
-
-def why_no_board(where: str, stated: Board, left_out: dict[str, str]) -> str:
-    if _NO_BOARD not in left_out.values():
-        name, why = next(iter(left_out.items()))
-        return f"No photo in {where} can be read ({name}: {why}). Replace them with good copies."
-    return (
-        f"No photo in {where} shows a board like {stated}. It should be sharp, evenly lit and not mirrored, "
-        "and fill a third of the picture or more. `tondo board` prints one."
-    )
-
-
 def _estimate_each(
-    where: str,
     cameras: dict[str, list[BoardPhoto]],
+    board: Board,
+    model: str | None,
     sightings: dict[str, Sighting],
     left_out: dict[str, str],
     progress: Progress,
-) -> dict[str, LensEstimate]:
-    """One camera's failure costs only its own photos."""
-    estimates, failures = {}, []
+) -> tuple[dict[str, LensEstimate], dict[str, str], dict[str, str]]:
+    """By camera: its lens, any remark on its model, or why it has none. A failure costs only its own photos."""
+    estimates, remarks, failures = {}, {}, {}
     for number, (label, photos) in enumerate(cameras.items()):
-        progress(Event(_STAGE, "Fitting the lens", 0.8 + 0.2 * number / len(cameras)))
+        progress(Event(STAGE, "Fitting the lens", 0.8 + 0.2 * number / len(cameras)))
         own = {photo.name: sightings[photo.name] for photo in photos if photo.name in sightings}
+        size, circle = photos[0].size, image_circle(photos)
+        as_fisheye = partial(estimate_fisheye, own, size, circle, partial(find_corners, photos, board, {}, silent))
         try:
-            estimate = estimate_lens(own, photos[0].size)
-            if (why := refusal(estimate)) is None:
-                estimates[label] = estimate
-                left_out |= estimate.left_out
-                continue
+            estimate = as_fisheye() if model == "fisheye" else estimate_lens(own, size, circle=circle)
+            if model != "fisheye" and (fisheye := better_fisheye(estimate, as_fisheye)):
+                remarks[label] = _NOT_ORDINARY if model else _A_FISHEYE
+                estimate = estimate if model else fisheye
+            why = refusal(estimate)
         except TooFewPlaces:
             why = TOO_FEW
-        left_out |= dict.fromkeys(own, f"the photos of its camera or size ({label}) {why.split('.')[0]}")
-        failures.append(why)
-    if not estimates:
-        apart = f" Photos of {len(cameras)} cameras, zooms or sizes were kept apart." * (len(cameras) > 1)
-        raise TondoError(f"The photos in {where} {failures[0]}.{apart}")
-    progress(Event(_STAGE, "", 1))
-    return estimates
+        if why:
+            failures[label] = why
+            left_out |= dict.fromkeys(own, f"the photos of its camera or size ({label}) {why.split('.')[0]}")
+            continue
+        estimates[label] = estimate
+        sightings |= estimate.sightings
+        left_out |= estimate.left_out
+        for name in estimate.sightings:
+            left_out.pop(name, None)
+    progress(Event(STAGE, "", 1))
+    return estimates, remarks, failures
 
 
 def _result(
@@ -200,12 +178,21 @@ def _result(
     )
 
 
-def _save(result: LensCalibration, estimate: LensEstimate, file: Path) -> LensCalibration:
+def _save(
+    results: list[LensCalibration], estimates: dict[str, LensEstimate], file: Path, pair: bool
+) -> list[LensCalibration]:
     from tondo.reporting.coverage import coverage_figure
 
-    details = {key: value for key, value in asdict(result).items() if key not in ("file", "coverage", "other_cameras")}
-    write_lens(file, estimate.lens, details)
-    coverage = file.with_name(f"{file.stem}-coverage.png")
-    with whole_file(coverage) as temporary:
-        coverage_figure(estimate).savefig(temporary, dpi=130)
-    return replace(result, file=file, coverage=coverage)
+    saved, lenses = list[LensCalibration](), {}
+    for result in results:
+        own = file.with_stem(f"{file.stem}-{result.camera}") if saved or pair else file
+        details = {k: value for k, value in asdict(result).items() if k not in ("file", "coverage", "other_cameras")}
+        lenses[result.camera] = result.lens, details
+        if not pair:
+            write_lens(own, result.lens, details)
+        with whole_file(coverage := own.with_name(f"{own.stem}-coverage.png")) as temporary:
+            coverage_figure(estimates[result.camera]).savefig(temporary, dpi=130)
+        saved.append(replace(result, file=file if pair else own, coverage=coverage))
+    if pair:
+        write_pair(file, lenses)
+    return saved

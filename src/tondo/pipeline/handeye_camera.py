@@ -21,7 +21,7 @@ from tondo.formats.pose_log_conventions import Convention
 from tondo.formats.sources import VIDEO_SUFFIXES
 from tondo.formats.video import frame_times
 from tondo.geometry.lens import Lens
-from tondo.pipeline.calibrate_lens import search_photos, why_no_board
+from tondo.pipeline.board_search import search_photos, why_no_board
 from tondo.progress import Progress
 from tondo.scene.orientation import same_shape
 from tondo.scene.photos import PHOTO_SUFFIXES, find_photos

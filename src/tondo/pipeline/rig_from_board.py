@@ -9,7 +9,7 @@ from tondo.calibration.rig_fit import RigFit
 from tondo.calibration.rig_views import BoardView, centred, dark_first, is_whole, symmetries
 from tondo.errors import TondoError
 from tondo.formats.layout import natural
-from tondo.pipeline.calibrate_lens import search_photos, why_no_board
+from tondo.pipeline.board_search import search_photos, why_no_board
 from tondo.pipeline.rig_photos import RigPhotos
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tondo.calibration.disc import DISC
 from tondo.errors import TondoError
 from tondo.progress import Progress, silent
-from tondo.simulation.options import TourOptions, TurntableOptions
+from tondo.simulation.options import Site, TourOptions, TurntableOptions
 from tondo.simulation.tour import SCAN, simulate_tour
 from tondo.simulation.turntable import simulate_turntable
 
@@ -25,7 +25,11 @@ class Simulation:
 
 
 def simulate(
-    output: Path | str, *, scene: str = "turntable", progress: Progress = silent, **keywords: Any
+    output: Path | str,
+    *,
+    scene: Site | Literal["turntable"] = "turntable",
+    progress: Progress = silent,
+    **keywords: Any,
 ) -> Simulation:
     """Write `output/photos` and `output/truth`. The keywords are the fields of `TurntableOptions`, or for any other
     `scene` those of `TourOptions`."""
@@ -38,7 +42,7 @@ def simulate(
         options = TurntableOptions(**keywords)
         count = len(simulate_turntable(folder, options, progress).views)
         return Simulation(photos, truth, count, DISC.marker_size if options.markers else None)
-    tour = TourOptions(**keywords | {"scene": scene})
+    tour = TourOptions(scene, **keywords)
     simulate_tour(folder, tour, progress)
     scan, field = folder / SCAN if tour.scan_points else None, tour.field if tour.camera == "dual-fisheye" else None
     return Simulation(photos, truth, tour.position_count, None, scan, field)

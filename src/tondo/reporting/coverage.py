@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 
 from tondo.calibration.lens import LensEstimate
 from tondo.reporting.charts import series_colour
@@ -20,6 +21,8 @@ def coverage_figure(estimate: LensEstimate) -> Figure:
     across, down = np.linspace(0, width, columns), np.linspace(0, height, rows)
     shades = {"cmap": ListedColormap(_SHADES), "norm": BoundaryNorm(_LEVELS, len(_SHADES), extend="max")}
     doubt = picture.contourf(across, down, estimate.doubt, _LEVELS, extend="max", **shades)
+    if circle := estimate.circle:
+        doubt.set_clip_path(picture.add_patch(Circle((circle.x, circle.y), circle.radius, fill=False, color="grey")))
     figure.colorbar(doubt, format="%g", shrink=0.8, label="Uncertainty (pixels, 1σ)")
     corners = np.concatenate([seen.pixels for seen in estimate.sightings.values()])
     picture.scatter(*corners.T, s=6, color=series_colour(0), linewidths=0)

@@ -29,8 +29,7 @@ def mottled(colour: Colour, rng: Random, strength: float, size: int = 256) -> By
 
 def courses(shape: tuple[int, int], rng: Random, rows: int, columns: float, contrast: float) -> Floats:
     """The shade (H, W) of boards, bricks or flagstones: rows of uneven pieces, with dark joints."""
-    height, width = shape
-    shade = np.empty(shape, np.float32)
+    width, shade = shape[1], np.empty(shape, np.float32)
     for band in np.array_split(shade, rows):
         joints = np.cumsum(rng.uniform(0.6, 1.4, int(2 * columns) + 3)) - rng.uniform(0.6, 1.4)
         piece = np.searchsorted(joints * width / columns, np.arange(width))

@@ -1,5 +1,7 @@
 """Furniture, in metres. Each piece is `width` wide about x = 0, stands on z = 0 and has its back to the wall y = 0."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tondo.arrays import Bytes
@@ -70,7 +72,7 @@ def sofa(width: float, rng: Random) -> list[Part]:
     body = [((-half, -0.82, 0.06), (half, -0.04, 0.3)), ((-half, -0.24, 0.3), (half, -0.04, 0.86))]
     body += [((x - 0.08, -0.85, 0), (x + 0.08, -0.03, 0.6)) for x in (0.07 - half, half - 0.07)]
     edges, cushions = np.linspace(0.16 - half, half - 0.16, max(1, round(width / 0.75)) + 1), []
-    for left, right in zip(edges, edges[1:], strict=False):
+    for left, right in pairwise(edges):
         body.append(((left + 0.01, -0.86, 0.3), (right - 0.01, -0.24, 0.44)))
         x = rng.uniform(left, right - 0.36)
         cushions.append(painted(block((x, -0.38, 0.44), (x + 0.36, -0.25, 0.78), STEP), decor.poster(rng, 128)))
@@ -105,7 +107,7 @@ def desk(width: float, rng: Random) -> list[Part]:
 def sideboard(width: float, rng: Random) -> list[Part]:
     half, top = width / 2, rng.uniform(0.6, 0.95)
     edges = np.linspace(-half, half, 4)
-    doors = [((a + 0.015, -0.44, 0.1), (b - 0.015, -0.42, top - 0.03)) for a, b in zip(edges, edges[1:], strict=False)]
+    doors = [((a + 0.015, -0.44, 0.1), (b - 0.015, -0.42, top - 0.03)) for a, b in pairwise(edges)]
     parts = [blocks(decor.wood(rng), ((-half, -0.42, 0), (half, -0.02, top)))]
     parts += [blocks(decor.mottled(decor.hue(rng, (0, 0.4)), rng, 0.015), *doors), vase((0.12 - half, -0.25, top), rng)]
     dark = decor.mottled((22, 22, 25), rng, 0.02, 32)
@@ -128,5 +130,5 @@ def pot_plant(width: float, rng: Random) -> list[Part]:
     leaves = [spindle(foot, height * bearing(0, 90), 0.015, 0.015, rng)]
     for level in np.linspace(0.45, height, 34):
         along = rng.uniform(0.35, 0.55) * width * bearing(rng.uniform(0, 360), rng.uniform(0, 55))
-        leaves.append(spindle(foot + (0, 0, level), along, rng.uniform(0.03, 0.06), 0.002, rng))
+        leaves.append(spindle(np.add(foot, (0, 0, level)), along, rng.uniform(0.03, 0.06), 0.002, rng))
     return [pot, painted(join(leaves), decor.mottled((70, 122, 58), rng, 0.05, 32))]

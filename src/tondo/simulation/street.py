@@ -1,6 +1,7 @@
 """A street that runs round a block of houses, with trees, under a sky."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -40,7 +41,7 @@ def street(seed: int) -> World:
     parts = lit(parts, [Lamp(_SKY * sun.spread(), sun.colour, _SKY)], (0.56, 0.6, 0.68), 8.0)
     # Many corners along each side keep it straight, and the turns tight.
     corners = np.array([(0, -y), (x, -y), (x, y), (-x, y), (-x, -y), (0, -y)])
-    marks = np.concatenate([np.linspace(a, b, 4)[:-1] for a, b in zip(corners, corners[1:], strict=False)])
+    marks = np.concatenate([np.linspace(a, b, 4)[:-1] for a, b in pairwise(corners)])
     marks += rng.uniform(-0.7, 0.7, marks.shape)
     return World(Studio(parts, (), [_sky(rng)]), curve([*marks, marks[0]], 600), 1.5)
 
@@ -59,7 +60,7 @@ def _terrace(half: float, rng: Random) -> list[Part]:
     """Houses from x = −`half` to `half`, whose fronts are at y = 0 or a little behind."""
     widths = rng.uniform(0.7, 1.3, max(1, round(half / 4)))
     edges, parts = np.append(0, widths.cumsum()) * 2 * half / widths.sum() - half, []
-    for left, right in zip(edges, edges[1:], strict=False):
+    for left, right in pairwise(edges):
         front, height = rng.uniform(0, 1), 3 * rng.integers(2, 5) + rng.uniform(0.3, 0.9)
         face = panel((left, front - 0.01, height), (right - left, 0, 0), (0, 0, -height), _STEP)
         body = block((left, front, 0), (right, _DEPTH, height), 2 * _STEP, span=14)
@@ -77,7 +78,7 @@ def _tree(foot: Floats, rng: Random) -> list[Part]:
     trunk = lathe(foot, curve([(0.26, 0), (0.15, 0.4), (0.11, height + 0.5)], 8), 9)
     clumps = []
     for _ in range(9):
-        centre = foot + (0, 0, height + 0.9) + rng.uniform(-1, 1, 3)
+        centre = np.add(foot, (0, 0, height + 0.9)) + rng.uniform(-1, 1, 3)
         ball = lathe(centre, rng.uniform(0.6, 1) * np.column_stack([np.sin(angles), -np.cos(angles)]), 13)
         outward = unit(ball.vertices - centre)
         lumps = 0.07 * np.sin(outward @ rng.normal(0, 5, (3, 4))).sum(axis=1, keepdims=True)
@@ -91,7 +92,7 @@ def _kiosk(foot: Floats, rng: Random) -> list[Part]:
     x, y, z = rng.uniform((0.3, 0.15, 1), (0.8, 0.4, 2.2))
     bills = np.vstack([np.hstack([decor.poster(rng, 128) for _ in range(3)]) for _ in range(3)])
     paper = np.asarray(cv2.GaussianBlur(bills, (0, 0), 0.7), np.uint8)
-    return [Part(block(foot - (x, y, 0), foot + (x, y, z), _STEP, span=4), Material(paper))]
+    return [Part(block(np.add(foot, (-x, -y, 0)), np.add(foot, (x, y, z)), _STEP, span=4), Material(paper))]
 
 
 def _sky(rng: Random) -> Part:

@@ -48,8 +48,6 @@ def simulate_tour(folder: Path, options: TourOptions, progress: Progress = silen
     world = make_world(options.scene, options.seed)
     making, walking, shooting, testing = np.random.default_rng([options.seed, 7]).spawn(4)
     rig, poses = eyes(options, making), _route(world, options, walking)
-    if options.scan_points:
-        simulate_scan(folder / SCAN, options, progress)
     with whole_folder(folder / "truth") as truth, whole_folder(folder / "photos") as photos:
         scene = _photograph(world, rig, poses, options, photos, folder / "project", shooting, progress)
         write_truth(truth, scene, world.studio.subject)
@@ -57,6 +55,8 @@ def simulate_tour(folder: Path, options: TourOptions, progress: Progress = silen
             _write_test_views(truth / "views", world, options, scene.positions, testing)
     if options.project:
         write_colmap(scene, folder / "project" / "sparse" / "0")
+    if options.scan_points:
+        simulate_scan(folder / SCAN, options, progress)
     return scene
 
 

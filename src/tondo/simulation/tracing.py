@@ -39,7 +39,7 @@ def trace(
     """Set `seen` (N, 4) to the light and the subject's share, averaged over `offsets` (K, 2) from `pixels` (N, 2).
 
     `parts` (N,) gets the part that the last ray met first, or −1. `eye` (4, 3) holds the camera's axes and place, and
-    `optics` its fx, fy, cx, cy and k1. Any other lens gives a `fan` (H + 1, W + 1, 3) of rays through pixels' corners."""
+    `optics` its fx, fy, cx, cy and k1. Another lens gives a `fan` (H + 1, W + 1, 3) of rays at pixels' corners."""
     waiting, entries = np.empty(STACK, np.int64), np.empty(STACK, np.float32)
     paths = np.empty((_MOST_BOUNCES + 2, 9))  # origin, direction, weight, bounces, and whether it is inside glass
     for pixel in range(len(pixels)):
