@@ -36,7 +36,7 @@ def test_a_quaternion_of_any_length_turns_the_axes_as_scipy_does():
 
 
 def test_the_pinhole_jacobian_is_the_pixels_derivative():
-    point, lens = np.array([0.3, -0.2, 2.0]), (500.0, 450.0, 320.0, 240.0, 1.0, 1.0, 0.1, projections.PINHOLE)
+    point, lens = np.array([0.3, -0.2, 2.0]), (500.0, 450.0, 320.0, 240.0, 1.0, 1.0, 0.1, projections.PINHOLE, 0, 0, 0)
     pixel, jacobian, _, _ = projections.pinhole(tuple(point), lens)
     moved = np.array(projections.pinhole(tuple(point[:, None] + 1e-7 * np.eye(3)), lens)[0])
     assert (moved - np.array(pixel)[:, None]) / 1e-7 == pytest.approx(np.array(jacobian), abs=1e-3)

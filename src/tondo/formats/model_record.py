@@ -26,6 +26,7 @@ class ModelRecord:
     cropped_to: list[int] | None = None  # the width and height of the window round the subject, before any reduction
     cleaned: dict[str, Any] | None = None  # what `tondo clean` was asked: crop, floaters
     scan: dict[str, Any] | None = None  # the laser scan that it learned from: digest, and whether some was withheld
+    falloff: list[float] | None = None  # how the fisheyes darken towards their rims, which the model is free of
 
     @property
     def crop(self) -> list[float] | None:

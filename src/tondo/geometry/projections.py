@@ -1,7 +1,7 @@
 """Formulas for ideal lenses. Each gives a pixel, its Jacobian, a sort key and a cull test, and has a backward pass.
 
-`lens` is fx, fy, cx, cy, two limits, the near plane and the kind. A wide lens sorts and culls by range, as its z passes
-through zero inside the picture.
+`lens` is fx, fy, cx, cy, two limits, the near plane, the kind and a slant (x, y, z). A wide lens sorts and culls by
+range, as its z passes through zero inside the picture. The slant, dotted with the point, is added to that key.
 """
 
 from tondo.geometry.vectors import add, clamp, dot, times
@@ -12,7 +12,7 @@ PINHOLE, EQUIDISTANT, EQUIRECTANGULAR = 0.0, 1.0, 2.0
 
 def pinhole(point: Reals, lens: Reals) -> Reals:
     """The limits are the largest slopes in x and y at which the Jacobian is taken."""
-    fx, fy, cx, cy, limit_x, limit_y, near, _ = lens
+    fx, fy, cx, cy, limit_x, limit_y, near, _, _, _, _ = lens
     nearness = 1.0 / point[2]
     slope_x, slope_y = point[0] * nearness, point[1] * nearness
     zoom_x, zoom_y, zero = fx * nearness, fy * nearness, 0.0 * nearness
@@ -24,7 +24,7 @@ def pinhole(point: Reals, lens: Reals) -> Reals:
 
 
 def pinhole_backward(point: Reals, lens: Reals, jacobian: Reals, d_pixel: Reals, d_jacobian: Reals) -> Reals:
-    fx, fy, _, _, limit_x, limit_y, _, _ = lens
+    fx, fy, _, _, limit_x, limit_y, _, _, _, _, _ = lens
     nearness = 1.0 / point[2]
     slope_x, slope_y = point[0] * nearness, point[1] * nearness
     d_slope_x = fx * (d_pixel[0] - where(abs(slope_x) < limit_x, nearness * d_jacobian[0][2], 0.0))
@@ -64,7 +64,7 @@ def polar_backward(by_aside: Real, by_along: Real, d_by_aside: Real, d_by_along:
 
 def equidistant(point: Reals, lens: Reals) -> Reals:
     """The first limit is the largest angle from the axis."""
-    fx, fy, cx, cy, limit, _, near, _ = lens
+    fx, fy, cx, cy, limit, _, near, _, _, _, _ = lens
     per_aside, lean, by_aside, by_z, distance = polar(point[0], point[1], point[2])
     x, y, around = point[0] * per_aside, point[1] * per_aside, lean * per_aside
     extra = by_aside - around
@@ -90,7 +90,7 @@ def equidistant_backward(point: Reals, lens: Reals, d_jacobian: Reals) -> Reals:
 
 def equirectangular(point: Reals, lens: Reals) -> Reals:
     """Nothing wraps round: a whole panorama is drawn as two halves."""
-    fx, fy, cx, cy, _, _, near, _ = lens
+    fx, fy, cx, cy, _, _, near, _, _, _, _ = lens
     per_aside, from_top, by_aside, by_up, distance = polar(point[0], point[2], -point[1])
     x, z = point[0] * per_aside, point[2] * per_aside
     jacobian = times((z, 0.0 * z, -x), fx * per_aside), times((by_aside * x, -by_up, by_aside * z), fy)
@@ -117,7 +117,7 @@ def projected(point: Reals, lens: Reals) -> Reals:
         found = equidistant(point, lens)
     else:
         found = equirectangular(point, lens)
-    return found
+    return found[0], found[1], found[2] + dot(point, (lens[8], lens[9], lens[10])), found[3]
 
 
 def projected_backward(

@@ -10,9 +10,12 @@ from tondo.formats.files import whole_file
 from tondo.formats.mesh_record import MeshRecord
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project
+from tondo.geometry.camera import Camera
+from tondo.geometry.lens import Lens
 from tondo.imaging.quality import quantise
 from tondo.pipeline.evaluate import evaluate
 from tondo.pipeline.models import load_model
+from tondo.pipeline.staging import as_photographed
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.comparison import compare, showcase
 from tondo.reporting.embedding import embed_pixels
@@ -23,6 +26,7 @@ from tondo.scene.split import well_spread
 from tondo.scene.views import Scene
 
 _STAGE = "report"
+_FOR_WIDE = Lens.pinhole(1200, 900, 600, 600, 600, 450)
 _PORTRAIT_SIDE, _MESH_SIDE = 1400, 720
 _SAMPLES_OF_LEAD, _SAMPLES_OF_OTHERS = 5, 1
 
@@ -86,7 +90,8 @@ def _illustrated(project: Project, scene: Scene, summary: ModelSummary, leads: b
         samples = []
         for rank, label in showcase(len(rows), _SAMPLES_OF_LEAD if leads else _SAMPLES_OF_OTHERS).items():
             picture = load_picture(views[rows[rank]["name"]], record.downscale)
-            samples.append(Sample(label, rows[rank], compare(picture, quantise(model.render(picture.camera).colour))))
+            render = as_photographed(model.render(picture.camera).colour, picture, record)
+            samples.append(Sample(label, rows[rank], compare(picture, render)))
         portrait = _portrait(scene, record, model) if leads else None
         return replace(summary, samples=samples, portrait=portrait, mesh=_mesh(project.model(summary.name), scene))
     except TondoError as error:
@@ -98,9 +103,14 @@ def _portrait(scene: Scene, record: ModelRecord, model: Model) -> str:
     held_out = set(record.held_out)
     points_seen = np.bincount(scene.sightings.view, minlength=len(scene.views))
     best = max(range(len(scene.views)), key=lambda view: (scene.views[view].name in held_out, points_seen[view]))
-    camera = scene.views[best].camera
+    camera = _ordinary(scene.views[best].camera)
     side = min(max(camera.lens.width, camera.lens.height) / record.downscale, _PORTRAIT_SIDE)
     return embed_pixels(quantise(model.render(camera.ideal(side)).colour), _PORTRAIT_SIDE)
+
+
+def _ordinary(camera: Camera) -> Camera:
+    """For a wide lens, a pinhole that looks the same way."""
+    return Camera(_FOR_WIDE, camera.camera_from_world) if camera.lens.wide else camera
 
 
 def _mesh(folder: Path, scene: Scene) -> MeshSummary | None:
@@ -109,7 +119,9 @@ def _mesh(folder: Path, scene: Scene) -> MeshSummary | None:
     from tondo.formats.mesh_files import read_mesh
     from tondo.reporting.meshes import mesh_pictures
 
-    cameras = [view.camera.ideal(_MESH_SIDE) for view in well_spread(list(scene.views), min(3, len(scene.views)))]
+    cameras = [
+        _ordinary(view.camera).ideal(_MESH_SIDE) for view in well_spread(list(scene.views), min(3, len(scene.views)))
+    ]
     pairs = mesh_pictures(read_mesh(stored.result.mesh), cameras)
     return MeshSummary(stored.result, [[embed_pixels(own, _MESH_SIDE) for own in pair] for pair in pairs])
 

@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tondo.arrays import Bytes
+from tondo.arrays import Bytes, Floats
 from tondo.formats.model_record import ModelRecord
 from tondo.imaging.quality import quantise
 from tondo.scene.cutouts import backdrop_of
+from tondo.scene.falloff import brightness
 from tondo.scene.framing import Windows, subject_windows
 from tondo.scene.model import Model
 from tondo.scene.pictures import Picture, load_picture
@@ -29,6 +30,14 @@ class Shown:
     subject: Bytes | None = None  # with an automatic silhouette: the known pixels where it, or the render, is solid
 
 
+def as_photographed(colour: Floats, picture: Picture, record: ModelRecord) -> Bytes:
+    """A render, darkened as the lens darkened the training photos, and black where the lens saw nothing."""
+    lens = picture.camera.lens
+    if lens.fisheye and record.falloff:
+        colour = colour * brightness(lens, tuple(record.falloff))[..., None]
+    return quantise(colour * (picture.known[..., None] > 0) if lens.fisheye and picture.known is not None else colour)
+
+
 @dataclass
 class Staging:
     scene: Scene
@@ -39,6 +48,10 @@ class Staging:
     def protocol(self, views: list[View]) -> dict[str, str]:
         """What differs from comparing whole photos with renders over black."""
         said = {}
+        if self.record.falloff:
+            said["falloff"] = "renders are darkened towards the rim, as the training photos show the lens to do"
+        if self.record.scan:
+            said["scan"] = "the model also learned from a laser scan"
         if self._crops:
             said["crop"] = "a window round the subject, found from the silhouettes"
         if any(backdrop_of(view.silhouette) for view in views):
@@ -50,7 +63,7 @@ class Staging:
         downscale, window = self.record.downscale, self._windows.get(view.name)
         picture = load_picture(view, downscale, window)
         rendering = self.model.render(picture.camera)
-        render = over_black = quantise(rendering.colour)
+        render = over_black = as_photographed(rendering.colour, picture, self.record)
         if not (backdrop := backdrop_of(view.silhouette)):
             return Shown(picture, render, over_black)
         if backdrop not in self._plates:

@@ -143,6 +143,7 @@ def _train_on(
                 cropped_to=list(windows[views[0].name][2:]) if windows else None,
                 cleaned=cleaned,
                 scan=recipe.scan,
+                falloff=list(data.falloff) if data.falloff else None,
             )
 
         def save() -> None:

@@ -18,6 +18,7 @@ from tondo.machine import free_memory
 from tondo.scene.cache import PictureCache
 from tondo.scene.cutouts import are_cut_out
 from tondo.scene.facets import cut_up, faceted, halves_of
+from tondo.scene.falloff import estimate_falloff, evened
 from tondo.scene.framing import Windows
 from tondo.scene.pictures import Picture, decoding_threads, load_picture, reduce_picture
 from tondo.scene.views import Scene, View
@@ -51,7 +52,8 @@ class Dataset:
         self._downscale = downscale
         self._windows = [windows[view.name] if windows else None for view in scene.views]
         self._cache: PictureCache[Any] = PictureCache(min(free_memory() // 4, _MOST_CACHE_BYTES))
-        self._retouched: Callable[[Picture], Picture] = lambda picture: picture
+        self.falloff = falloff = estimate_falloff(photos)
+        self._retouched: Callable[[Picture], Picture] = lambda picture: evened(picture, falloff) if falloff else picture
         self.device = device
         self.cut_out = are_cut_out(scene.views)
         self.threads = decoding_threads(scene.views)

@@ -14,7 +14,7 @@ from tondo.scene.pictures import reduce_picture
 from tondo.splat.corrections import CorrectionRates, Corrections
 from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
 from tondo.splat.lessons import Lesson
-from tondo.splat.narrowing import STEPS_BETWEEN, keep_narrow
+from tondo.splat.viewers import STEPS_BETWEEN, keep_narrow, slant
 from tondo.splat.raster.back_end import PARTS, BackEnd, back_end_on
 from tondo.splat.raster.layout import NEAR, Rates, as_rows, from_rows, viewpoint
 from tondo.splat.schedule import Moment
@@ -82,7 +82,7 @@ class Trainer:
             photo, background = lesson.posed(self._random(1), plan)
             camera = self.corrections.camera(index, photo.camera)
         gain = self.corrections.gain(index)
-        view = viewpoint(camera, plan.degree, NEAR * self.data.depth, gain)
+        view = viewpoint(camera, plan.degree, NEAR * self.data.depth, gain, slant(camera.lens, self._random(5)))
         view = view._replace(shortcuts=plan.shortcuts, dropout=plan.dropout)
         back_end.step(view, photo, background, plan.loss, self._for_this_step(plan.rates))
         self._awaited.append((index, plan.corrections))

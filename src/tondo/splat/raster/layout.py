@@ -101,7 +101,10 @@ def ssim_window(taps: int) -> tuple[float, ...]:
     return tuple((weights / weights.sum()).tolist())
 
 
-def viewpoint(camera: Camera, degree: int, near: float, gain: Triple = (1.0, 1.0, 1.0)) -> Viewpoint:
+def viewpoint(
+    camera: Camera, degree: int, near: float, gain: Triple = (1.0, 1.0, 1.0), slant: Triple = (0.0, 0.0, 0.0)
+) -> Viewpoint:
+    """A `slant` changes the order of blending. It is for steps only, as it spoils the depths."""
     lens, (x, y, z) = camera.lens, camera.camera_from_world[:3].tolist()
     (fx, fy), (cx, cy) = lens.focal, lens.centre
     across, down = max(cx, lens.width - cx), max(cy, lens.height - cy)  # a cropped photo lies off its axis
@@ -110,7 +113,7 @@ def viewpoint(camera: Camera, degree: int, near: float, gain: Triple = (1.0, 1.0
     return Viewpoint(
         rotation=((x[0], x[1], x[2]), (y[0], y[1], y[2]), (z[0], z[1], z[2])),
         translation=(x[3], y[3], z[3]),
-        lens=tuple(map(float, (fx, fy, cx, cy, *limits, near, kind))),
+        lens=tuple(map(float, (fx, fy, cx, cy, *limits, near, kind, *slant))),
         width=int(lens.width),
         height=int(lens.height),
         harmonics=(degree + 1) ** 2,

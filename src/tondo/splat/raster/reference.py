@@ -22,7 +22,7 @@ def render(rows: Tensor, view: Viewpoint, background: tuple[float, ...], correct
     translation = turn @ rows.new_tensor(view.translation) + corrections[SHIFT:TURN]
     points = rows[:, :SCALE] @ rotation.T + translation
     pixels, jacobian, depth, in_view = (_pinhole if view.lens[7] == PINHOLE else _wide)(points, view.lens)
-    order = depth.argsort(stable=True)
+    order = (depth + points @ points.new_tensor(view.lens[8:])).argsort(stable=True)
     order = order[in_view[order]]
     rows, points, pixels, jacobian, depth = (own[order] for own in (rows, points, pixels, jacobian, depth[:, None]))
     spread = jacobian @ rotation @ _rotation(rows[:, ROTATION:OPACITY]) * rows[:, None, SCALE:ROTATION].exp()
