@@ -10,7 +10,7 @@ import tondo
 from tondo.cli import editing, handeye, measuring, meshing, registering, studio
 from tondo.cli.keyboard import Keyboard
 from tondo.geometry.lengths import millimetres
-from tondo.reporting.scale import scale_source
+from tondo.reporting.scale import scale_source, scan_summary
 from tondo.reporting.words import counted, distance, duration, percent
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def _alignment(result: "Alignment") -> list[str]:
     fit = f"{result.points:,} points, mean error {result.mean_error_px:.2f} px"
     lines = [f"Cameras  {placed}, {fit}", f"Scale    {_scale(result)}", *_control(result.control or {})]
     lines += handeye.arm_summary(result.arm) if result.arm else []
+    lines += [f"Scan     {scan_summary(result.scan)}", *_warnings(result.scan["warnings"])] if result.scan else []
     return lines + _left_out(result.left_out) + _warnings(result.warnings)
 
 
@@ -85,7 +86,7 @@ def _left_out(reasons: dict[str, str]) -> list[str]:
 def _training(result: "Training") -> list[str]:
     if result.method == "mvs":
         return [f"Cloud    {result.splat} ({result.gaussians:,} points, in {duration(result.seconds)})"]
-    effort = f"{result.steps:,} steps in {duration(result.seconds)}"
+    effort = f"{result.steps:,} steps in {duration(result.seconds)}" + ", on a scan too" * result.trained_on_scan
     return [f"Splat    {result.splat} ({result.gaussians:,} Gaussians, {effort})"]
 
 
@@ -192,7 +193,7 @@ def choose(options: dict[str, Any]) -> tuple[Command, dict[str, Any]]:
     if name in ("align", "run"):
         from tondo.pipeline.batch_plan import is_batch
 
-        wanted = options.get("batch", False if "poses" in options else None)  # poses are of one capture
+        wanted = options.get("batch", False if options.keys() & {"poses", "scan"} else None)  # each is of one capture
         if is_batch(options["input"], options["project"], "handeye" in options) if wanted is None else wanted:
             output = keywords.pop("project")
             return _BATCH, keywords | {"output": output, "train": name == "run"}

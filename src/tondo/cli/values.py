@@ -39,3 +39,12 @@ def length(text: str) -> float:
         return parse_length(text)
     except TondoError as error:
         raise argparse.ArgumentTypeError(str(error).rstrip(".")) from error
+
+
+class Several(argparse.Action):
+    """A value, or a list of them where the flag is repeated."""
+
+    def __call__(self, _: object, options: argparse.Namespace, value: object, __: object = None) -> None:  # type: ignore[override]
+        earlier = getattr(options, self.dest, None)
+        earlier = earlier if isinstance(earlier, list) else [earlier] if earlier else []
+        setattr(options, self.dest, [*earlier, value] if earlier else value)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -61,6 +62,15 @@ class ScanFiles:
                     own.update(file.read(_STRETCH))
             parts.append(own.hexdigest())
         return sha256("".join(sorted(parts)).encode()).hexdigest()[:16]
+
+    def expected_points(self) -> float:
+        """Judged from the first pieces of each file."""
+        total = 0.0
+        for file in self.files:
+            with reading(file, REMEDY):
+                if first := list(islice(_streamed(file) or (), 5)):
+                    total += sum(len(piece.points) for piece in first) / first[-1].read
+        return total
 
     def pieces(self, progress: Progress = silent) -> Iterator[Piece]:
         """In metres, with colours as bytes, and with `read` as a share of all the files."""

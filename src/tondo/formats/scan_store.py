@@ -26,7 +26,10 @@ class ScanReport:
     overlap: float | None
     threshold: float | None
     colour_match: float | None
+    pairs: str | None  # a digest
     pairs_rmse: float | None
+    ever_moved: bool  # by this scan or an earlier one
+    models: list[str] = field(default_factory=list)  # that this call moved
     warnings: list[str] = field(default_factory=list)
 
 
@@ -36,6 +39,7 @@ class ScanRecord:
 
     spacing: float
     points: int
+    facing: bool
     units: str | None  # that the file was read in
     cameras: str | None = None
     scan_from_project: list[list[float]] | None = None

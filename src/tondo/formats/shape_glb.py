@@ -2,6 +2,7 @@
 
 import json
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,13 @@ def read_description(path: Path) -> dict[str, Any]:
             if path.stat().st_size < size:
                 raise EOFError
         return dict(json.loads(file.read(length)))
+
+
+def stated_origin(path: Path) -> Floats:
+    """What `tondo mesh` took off map coordinates, which single precision could not hold."""
+    with suppress(LookupError, TypeError, ValueError):
+        return np.array(read_description(path)["scenes"][0]["extras"]["origin"], np.float64).reshape(3)
+    return np.zeros(3)
 
 
 def _stands_upright(transform: Floats) -> bool:

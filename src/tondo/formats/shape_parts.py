@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 
-from tondo.arrays import Floats, Ints
+from tondo.arrays import Bools, Floats, Ints
 from tondo.errors import TondoError
 from tondo.formats.ply import colour_bytes
 from tondo.geometry.shape import Shape
@@ -33,6 +33,10 @@ class Piece:
     station: Floats | None = None
     metres: Floats | float | None = None
     fractions: bool = False
+
+    def only(self, kept: Bools) -> "Piece":
+        colours, normals = (None if own is None else own[kept] for own in (self.colours, self.normals))
+        return replace(self, points=self.points[kept], colours=colours, normals=normals)
 
 
 def gathered(pieces: Iterable[Piece]) -> Stated:

@@ -13,7 +13,7 @@ from tondo.formats.files import reading
 from tondo.formats.ply import REMEDY
 from tondo.formats.scan_vendors import refuse_closed
 from tondo.formats.shape_e57 import e57_pieces
-from tondo.formats.shape_glb import read_glb
+from tondo.formats.shape_glb import read_glb, stated_origin
 from tondo.formats.shape_las import las_pieces
 from tondo.formats.shape_obj import read_obj
 from tondo.formats.shape_parts import Piece, Stated, gathered
@@ -42,8 +42,10 @@ _FARTHEST = 1e15  # some scanners mark a missed return with the largest float
 
 
 def read_surface(path: Path, units: str | None = None, progress: Progress = silent) -> Shape:
-    """As `read_shape`, but without the dome that stands for a splat's backdrop."""
+    """As `read_shape`, but without the dome that stands for a splat's backdrop, and with the origin of our GLB."""
     shape = read_shape(path, units, progress)
+    if path.suffix.lower() == ".glb":
+        return replace(shape, points=shape.points + stated_origin(path))
     with suppress(TondoError):  # a splat that only gives its centres is no splat of ours
         if is_splat(path) and len(scenery := read_splat(path)[0].scenery) == len(shape.points):
             layers = {name: rows[~scenery] for name, rows in vars(shape).items() if rows is not None}

@@ -9,7 +9,7 @@ from tondo.errors import TondoError
 from tondo.formats.pose_log import LogKeywords
 from tondo.formats.project import Project
 from tondo.pipeline.align import align
-from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions
+from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions, ScanKeywords
 from tondo.pipeline.batch_folder import BatchFolder, claim
 from tondo.pipeline.batch_plan import plan_batch
 from tondo.pipeline.devices import choose_device
@@ -52,6 +52,8 @@ def batch(
     source, root = Path(input), Path(output).absolute()
     aligning, learning = parted(keywords)
     TrainingOptions(**learning)  # a wrong option is refused once, not once for each object
+    if ScanKeywords.__annotations__.keys() & {name for name, value in aligning.items() if value}:
+        raise TondoError("A scan is of one object. Align each object with its own, without --batch.")
     if poses := AlignmentOptions.of(**aligning).poses:
         raise TondoError(f"{poses} holds the cameras of one capture. Align each object with its own, or use --rig.")
     if learning and not train:

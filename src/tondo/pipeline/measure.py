@@ -16,7 +16,7 @@ from tondo.geometry.shape import Shape
 from tondo.kernels.compile import announcing_compilation
 from tondo.measurement.distances import CloudTarget
 from tondo.measurement.scores import score
-from tondo.pipeline.measure_inputs import Input, check_comparable
+from tondo.pipeline.measure_inputs import Input, check_comparable, read_reference
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import distance
 
@@ -86,17 +86,21 @@ def measure(
     _check_free(written, sources, overwrite)
     warnings: list[str] = []
 
-    def load(path: Path, units: str | None, planes: bool = False) -> Input:
-        progress(Event(STAGE, f"Reading {path.name}", 0))
-        loaded = Input(path, read_surface(path, units, lambda event: warnings.append(event.message)), planes)
-        warnings.extend(loaded.doubts())
-        return loaded
+    def noting(event: Event) -> None:
+        if event.fraction is None:
+            warnings.append(event.message)
+        else:
+            progress(event)
 
-    own = load(sources[0], units)
+    progress(Event(STAGE, f"Reading {sources[0].name}", 0))
+    own = Input(sources[0], read_surface(sources[0], units, noting))
+    warnings += own.doubts()
     part = own.cropped(box)
     result = _dimensions(part)
     if reference is not None:
-        other = load(sources[1], reference_units or units, planes)
+        progress(Event(STAGE, f"Reading {sources[1].name}", 0))
+        other = read_reference(sources[1], reference_units or units, planes, box, noting)
+        warnings += other.doubts()
         progress(Event(STAGE, "Preparing the search", 0.1))
         with announcing_compilation(progress, STAGE):
             warnings += check_comparable(own, other, threshold)
@@ -104,10 +108,11 @@ def measure(
         other_part = other.cropped(box)
         errors = other.target.distances(part.samples, _telling(progress, "Distances to the reference", 0.3, 0.7))
         gaps = np.abs(own.target.distances(other_part.samples, _telling(progress, "Completeness", 0.7, 0.9)))
+        cloud = "planes" if other.planes else "cloud"
         result = replace(
             result,
             reference=other.path,
-            method=f"{'mesh' if own.mesh else 'cloud'} to {'mesh' if other.mesh else 'planes' if planes else 'cloud'}",
+            method=f"{'mesh' if own.mesh else 'cloud'} to {'mesh' if other.mesh else cloud}",
             signed=other.target.signed or part.samples.normals is not None,
             threshold=threshold,
             **asdict(score(errors, gaps, threshold)),

@@ -1,7 +1,7 @@
 """The two files that `measure` compares, and whether comparing them makes sense."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,15 +10,20 @@ import numpy as np
 from tondo.arrays import Floats
 from tondo.errors import TondoError
 from tondo.formats.files import read_json
+from tondo.formats.scan_files import ScanFiles
+from tondo.formats.shapes import read_surface
 from tondo.geometry.boxes import nothing_inside
 from tondo.geometry.shape import Shape
 from tondo.measurement.distances import CloudTarget, MeshTarget, Target
 from tondo.measurement.sampling import spread, thinned, within
 from tondo.measurement.sizes import span, suggests_units, unit_of_larger
 from tondo.measurement.solid import Solid, solid
+from tondo.progress import Event, Progress
 from tondo.reporting.words import counted, distance
 
 _PROBES = 2000
+_MOST_POINTS, _THINNED_POINTS = 12_000_000, 4_000_000
+_MARGIN = np.array([[-0.2], [0.2]])  # of a crop box's shortest side
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,26 @@ class Input:
                     "Set its size with `tondo scale`."
                 ]
         return doubts
+
+
+def read_reference(path: Path, units: str | None, planes: bool, box: Floats | None, progress: Progress) -> Input:
+    """A scan that is too large to hold, or a folder of stations, is thinned as it is read. With a crop `box`, only
+    its surroundings are, which leaves them more detail."""
+    if not path.is_dir() and (not path.is_file() or path.stat().st_size < _MOST_POINTS):
+        return Input(path, read_surface(path, units, progress), planes)
+    files = ScanFiles.of(path, units)
+    if not path.is_dir() and files.expected_points() <= _MOST_POINTS:
+        return Input(path, read_surface(path, units, progress), planes)
+    from tondo.pipeline.scans import thin_files
+
+    scan = thin_files(
+        files, progress, _THINNED_POINTS, None if box is None else box + np.ptp(box, axis=0).min() * _MARGIN
+    )
+    said = (
+        f"{path} was thinned from {scan.read:,} points to one every {distance(scan.spacing)}, and measured by planes."
+    )
+    progress(Event("Measuring", said))
+    return Input(path, scan.shape if scan.facing else replace(scan.shape, normals=None), planes=True)
 
 
 def check_comparable(own: Input, reference: Input, threshold: float) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tondo.arrays import Floats
 from tondo.errors import TondoError
 from tondo.formats.files import link_or_copy
 from tondo.formats.project import Project
@@ -15,6 +16,7 @@ from tondo.formats.scan_files import Paths, ScanFiles
 from tondo.formats.scan_store import ScanRecord
 from tondo.formats.shape_parts import Piece
 from tondo.formats.shapes import read_shape, write_shape
+from tondo.geometry.boxes import inside
 from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
 from tondo.kernels.compile import announcing_compilation
@@ -68,26 +70,27 @@ def thinned_scan(project: Project, files: ScanFiles, progress: Progress) -> Thin
         with suppress(TondoError):
             record = ScanRecord.beside(cloud)
             if record and record.units == files.units and (shape := read_shape(cloud)).normals is not None:
-                return Thinned(shape, record.spacing, record.points)
+                return Thinned(shape, record.spacing, record.points, record.facing)
     scan = thin_files(files, progress)
     write_shape(cloud, scan.shape, metres=True)
-    ScanRecord(scan.spacing, scan.read, files.units).save(cloud)
+    ScanRecord(scan.spacing, scan.read, scan.facing, files.units).save(cloud)
     return scan
 
 
-def thin_files(files: ScanFiles, progress: Progress, most: int = MOST_POINTS) -> Thinned:
+def thin_files(files: ScanFiles, progress: Progress, most: int = MOST_POINTS, box: Floats | None = None) -> Thinned:
     def pieces() -> Iterator[Piece]:
         began = said = time.monotonic()
         for piece in files.pieces(progress):
-            yield piece
+            yield piece if box is None else piece.only(inside(piece.points, box))
             if (now := time.monotonic()) > said + 0.25 and piece.read:
                 said = now
                 progress(Event(STAGE, "Thinning the scan", piece.read, (now - began) * (1 / piece.read - 1)))
 
     progress(Event(STAGE, "Thinning the scan", 0))
-    with announcing_compilation(progress, STAGE):
-        if not (scan := thin(pieces(), most)):
-            raise TondoError(f"{files} holds no usable point. Export it again.")
+    if not (scan := thin(pieces(), most)):
+        raise TondoError(
+            f"{files} holds no usable point" + (". Export it again." if box is None else " near the crop box.")
+        )
     return scan
 
 
@@ -100,7 +103,7 @@ def registered(
             return fit_scan(scene, scan, picks, progress)
     except NoFit as error:
         refusal = f"Cannot register {files} to {project.root}: {str(error).rstrip('.')}. The project is unchanged."
-        if picks:
+        if picks or not len(scene.cloud):
             raise TondoError(refusal) from error
         points = project.cache / "scans" / "project-points.ply"
         write_shape(points, Shape(scene.cloud.points + scene.origin, colours=scene.cloud.colours))
@@ -118,7 +121,13 @@ def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_f
         kept.with_suffix(".json").unlink(missing_ok=True)  # it must not vouch for another cloud
         link_or_copy(cached, kept)
         cached.unlink(missing_ok=True)
-    ScanRecord(scan.spacing, scan.read, files.units, _frame(scene), scan_from_project.matrix.tolist()).save(kept)
+    note(project, files, scan, scene, scan_from_project)
+
+
+def note(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, move: Similarity | None = None) -> None:
+    """Only where it lies. Without a `move`, that is in the frame of `scene`."""
+    matrix = (move or Similarity()).matrix.tolist()
+    ScanRecord(scan.spacing, scan.read, scan.facing, files.units, _frame(scene), matrix).save(_kept(project, files))
 
 
 def is_placed(project: Project, files: ScanFiles) -> bool:

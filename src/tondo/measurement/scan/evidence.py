@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from tondo.arrays import Bools, Floats
+from tondo.arrays import Bools, Floats, Ints
 from tondo.geometry.similarity import Similarity
 from tondo.measurement.scan.sparse import Sparse
 from tondo.measurement.scan.surface import Surface
@@ -54,7 +54,9 @@ class Evidence:
 
     @property
     def merit(self) -> float:
-        return self.closeness * (1 + self.likeness) - float(self.astray.mean() + self.hidden.mean()) / 2
+        """A small part that fits cleanly must beat a large one that fits nearly, as the walls of any room do."""
+        clean = self.agreement**3 * (1 - float(self.hidden.mean()))
+        return float(np.sqrt(self.closeness)) * min(1, 5 * self.overlap) * clean * (1 + self.likeness) ** 2
 
 
 def tolerance(sparse: Sparse, surface: Surface, pose: Similarity) -> float:
@@ -72,16 +74,16 @@ def weigh(sparse: Sparse, surface: Surface, pose: Similarity, count: int = 6000,
     hidden = spots.sighted & (hits > 0) & ((1 - hits) * np.linalg.norm(places - eyes, axis=1) > _CLEAR * size)
     colour = pattern = None
     if surface.coloured and on.sum() >= _FEWEST_COLOURED:
-        both = np.stack([spots.colours[on], level.colours[nearest[on]]]) @ _OPPONENTS.T
+        both = np.stack([spots.colours[on], level.colours[nearest[on]]])
         around = KDTree(places[on]).query(places[on], _NEIGHBOURS)[1]
-        colour, pattern = _correlation(both), _correlation(both - both[:, around].mean(axis=2))
+        colour, pattern = correlation(*both), correlation(*both - both[:, around].mean(axis=2))
     closeness = float((1 - (gaps[on] / allowed) ** 2).sum() / len(on))
     return Evidence(pose, on, ~on & (hits > 0), hidden, closeness, colour, pattern)
 
 
-def _correlation(both: Floats) -> float | None:
-    """Of two sets of colours (2, N, 3). Exposure and white balance change it little, and so does a grey scan."""
-    ours, theirs = both - both.mean(axis=1, keepdims=True)
+def correlation(first: Floats | Ints, second: Floats | Ints) -> float | None:
+    """Of two sets of colours (N, 3). Exposure and white balance change it little, and so does a grey scan."""
+    ours, theirs = ((own - own.mean(axis=0)) @ _OPPONENTS.T for own in (first, second))
     spreads = ours.std(axis=0), theirs.std(axis=0)
     if not (shown := (spreads[0] > _DULL) & (spreads[1] > _DULL)).any():
         return None

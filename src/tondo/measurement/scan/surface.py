@@ -42,8 +42,11 @@ class Level:
 
     @cached_property
     def caster(self) -> RayCaster:
-        """A lone stray makes a square too small to block much."""
-        sides = np.minimum(0.7 * self.spacing, 0.7 * np.sqrt(self.areas))
+        """Squares reach to their neighbours, so that no ray slips through thin scanning. A stray blocks nothing."""
+        distances, near = self.tree.query(self.points, range(2, 8), distance_upper_bound=5 * self.spacing)
+        heights = dots(self.points[near % len(self.points)] - self.points[:, None], self.normals[:, None])
+        level = np.sort(np.where(np.abs(heights) < 0.25 * distances, distances, np.inf), axis=1)[:, 2]
+        sides = np.where(np.isfinite(level), np.maximum(0.7 * self.spacing, 0.6 * level), 0)
         across = sides[:, None, None] * frames_of(self.normals)[:, :2]
         corners = self.points[:, None] + np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) @ across
         faces = 4 * np.arange(len(corners))[:, None, None] + np.array([[0, 1, 2], [0, 2, 3]])

@@ -30,12 +30,13 @@ _ONE = np.ones((1, 1))
 
 @dataclass(frozen=True, eq=False)
 class Thinned:
-    """`shape` has unit normals, which face the scanner where its stations, or the file's own normals, were known.
+    """`shape` has unit normals. They are `facing` the scanner if its stations, or the file's own normals, were known.
     `spacing` is the side of a cell, and `read` counts the file's usable points."""
 
     shape: Shape
     spacing: float
     read: int
+    facing: bool = False
 
 
 class _Grid:
@@ -124,7 +125,7 @@ def thin(pieces: Iterable[Piece], most: int = MOST_POINTS) -> Thinned | None:
     normals = _normals(points, spacing)
     normals[dots(normals, facing) < 0] *= -1
     shape = Shape(points + origin, None, colours.astype(np.uint8) if painted.any() else None, normals)
-    return Thinned(shape, spacing, int(rows[:, _COUNT].sum()))
+    return Thinned(shape, spacing, int(rows[:, _COUNT].sum()), bool(facing.any(axis=1).mean() > 0.99))
 
 
 def _centres(rows: Floats) -> Floats:

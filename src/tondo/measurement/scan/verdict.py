@@ -1,15 +1,14 @@
 """Whether a scan is of the place in the photos, and fits it in one way only."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tondo.measurement.registration.verdict import NoFit
 from tondo.measurement.scan.evidence import Evidence
 
-_LEAST_OVERLAP = 0.15
+ELSEWHERE = "it seems to show a different place"
 _MOST_HIDDEN = 0.3
-# The agreement that is needed: where the colours match in detail, where there are none, and where they differ.
-_WITH_COLOUR, _BY_SHAPE, _AGAINST_COLOUR = 0.55, 0.85, 0.93
-_PATTERN = 0.2
 _SURE = 4  # standard deviations
 
 
@@ -17,19 +16,30 @@ class Ambiguous(NoFit):
     """The scan fits, in more than one way."""
 
 
-def colours_match(found: Evidence) -> bool:
-    least = max(_PATTERN, _SURE / np.sqrt(max(found.on.sum(), 1)))
-    return (found.pattern or 0) > least or (found.colour or 0) > 0.85
+class Standard(NamedTuple):
+    """The least that a fit must have. The walls of one room lie on those of any other, so shape alone says little."""
+
+    overlap: float
+    agreement: float
+
+
+BY_PATTERN, BY_SHAPE, AGAINST_COLOUR = Standard(0.1, 0.55), Standard(0.3, 0.8), Standard(0.8, 0.85)
+
+
+def standard(found: Evidence) -> Standard:
+    pattern = (found.pattern or 0) * ((found.pattern or 0) > _SURE / np.sqrt(max(found.on.sum(), 1)))
+    if pattern > 0.35 or (pattern > 0.2 and (found.colour or 0) > 0.7):
+        return BY_PATTERN
+    return BY_SHAPE if found.colour is None or pattern > 0.12 or found.colour > 0.6 else AGAINST_COLOUR
 
 
 def objection(found: Evidence) -> str | None:
     """Why this pose is no fit, if it is none."""
-    matching = colours_match(found)
-    needed = _WITH_COLOUR if matching else _BY_SHAPE if found.colour is None else _AGAINST_COLOUR
-    if found.overlap < (_LEAST_OVERLAP if matching else 2.5 * _LEAST_OVERLAP):
-        return f"only {found.overlap:.0%} of the photos' points lie on the scan"
-    if found.agreement < needed:
-        colours = "" if matching or found.colour is None else ", and the colours of the rest do not match"
+    needed = standard(found)
+    colours = ", and their colours do not match it" * (needed is AGAINST_COLOUR)
+    if found.overlap < needed.overlap:
+        return f"only {found.overlap:.0%} of the photos' points lie on the scan{colours}"
+    if found.agreement < needed.agreement:
         return f"{1 - found.agreement:.0%} of the photos' points lie where the scan has no surface{colours}"
     if (hidden := found.hidden[found.on].mean()) > _MOST_HIDDEN:
         return f"the cameras would have seen {hidden:.0%} of their points through the scan's surfaces"
@@ -37,24 +47,26 @@ def objection(found: Evidence) -> str | None:
 
 
 def refutes(best: Evidence, other: Evidence) -> bool:
-    """Whether `best` does plainly better. Points that merely fall in the scan's gaps count for neither."""
+    """Whether `best` does plainly better. A few points that merely fall in the scan's gaps count for neither."""
     won, lost = ((a.on & ~a.wrong & b.wrong).sum() for a, b in ((best, other), (other, best)))
     by_shape = won - lost > _SURE * np.sqrt(won + lost) and won > 2.5 * lost and won > 0.02 * best.on.sum()
+    by_shape |= other.overlap < 0.6 * best.overlap or (other.agreement < 0.75 and best.agreement > 0.85)
     if best.colour is None or other.colour is None:
-        return bool(by_shape or other.overlap < 0.5 * best.overlap)
+        return bool(by_shape)
     ours, theirs = (np.arctanh(np.clip([own.colour or 0, own.pattern or 0], -0.99, 0.99)) for own in (best, other))
     least = max(0.12, _SURE * np.sqrt(1 / best.on.sum() + 1 / other.on.sum()))
-    by_colour = (ours - theirs).max() > least and (ours - theirs).sum() > least
+    by_colour = standard(best) is not AGAINST_COLOUR and min((ours - theirs).max(), (ours - theirs).sum()) > least
     return bool(by_colour or (by_shape and (theirs - ours).max() < least))
 
 
-def check_alone(best: Evidence, others: list[Evidence]) -> None:
-    """`others` are poses that differ from it."""
-    if rival := next((other for other in others if not objection(other) and not refutes(best, other)), None):
-        turn = np.degrees(np.arccos(np.clip(((best.pose.rotation * rival.pose.rotation).sum() - 1) / 2, -1, 1)))
-        how = f"turned by {turn:.0f}°" if turn > 5 else "in another place or size"
-        raise Ambiguous(f"the shape is symmetric or repeats, so it fits as well {how}, and {undecided(best)}")
+def rivalled(best: Evidence, rival: Evidence) -> NoFit:
+    turn = np.degrees(np.arccos(np.clip(((best.pose.rotation * rival.pose.rotation).sum() - 1) / 2, -1, 1)))
+    how = f"turned by {turn:.0f}°" if turn > 5 else "in another place or size"
+    return undecided(best, f"it fits as well {how}, as a symmetric room or a different one of that shape would")
 
 
-def undecided(found: Evidence) -> str:
-    return "there are no colours to decide by" if found.colour is None else "the colours do not decide"
+def undecided(found: Evidence, doubt: str) -> NoFit:
+    if standard(found) is AGAINST_COLOUR:
+        return NoFit(f"{ELSEWHERE}. Its shape is like that in the photos, but in no pose do its colours match them")
+    colours = "there are no colours to decide by" if found.colour is None else "the colours do not decide"
+    return Ambiguous(f"the pose is ambiguous: {doubt}, and {colours}")
