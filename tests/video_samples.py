@@ -16,6 +16,21 @@ def save_video(path, frames, **options):
     return path
 
 
+def encode_pair(path, frames):
+    """Each half of the frames as a stream of its own, as in an .insv file."""
+    import av
+
+    with av.open(path, "w", format="mp4") as container:
+        streams = [container.add_stream("libx264", rate=30, options={"crf": "8", "preset": "ultrafast"}) for _ in "ab"]
+        for stream in streams:
+            stream.height = stream.width = frames.shape[1]
+        for pixels in frames:
+            for stream, half in zip(streams, np.hsplit(pixels, 2), strict=True):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(half), "rgb24")))
+        for stream in streams:
+            container.mux(stream.encode())
+
+
 def encode(path, frames, codec="libx264", pix_fmt="yuv420p", turn=0, mirror=False, aspect=1, **colour):
     import av
 
@@ -38,4 +53,6 @@ def encode(path, frames, codec="libx264", pix_fmt="yuv420p", turn=0, mirror=Fals
 
 
 if __name__ == "__main__":
-    encode(sys.argv[1], np.load(sys.argv[2]), **json.loads(sys.argv[3]))
+    (encode_pair if sys.argv[1].endswith(".insv") else encode)(
+        sys.argv[1], np.load(sys.argv[2]), **json.loads(sys.argv[3])
+    )

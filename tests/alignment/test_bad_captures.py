@@ -73,8 +73,8 @@ def test_a_turntable_never_becomes_a_clump(tmp_path, shake_px):
         assert misses(tmp_path / "project", truth)[0].max() < 0.02 * DISTANCE
 
 
-def test_panoramas_are_refused(tmp_path):
+def test_panoramas_from_one_spot_are_refused(tmp_path):
     for step in range(3):
         whole = np.hstack([pattern(0), pattern(0)[:, ::-1]])
         save(tmp_path / f"photos/{step}.png", np.roll(whole, 50 * step + 20, axis=1))
-    refused(tmp_path, "360° panoramas")
+    refused(tmp_path, "turns on one spot")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from alignment.captures import misses
 
-from tondo import TondoError
 from tondo.formats.colmap import read_colmap
 from tondo.formats.project import Project
 from tondo.pipeline.align import align
@@ -36,6 +35,7 @@ def test_a_real_turntable_gives_its_ten_degree_steps(data, tmp_path):
     assert np.abs(np.diff(np.degrees(np.unwrap(np.arctan2(y, x))))) == pytest.approx(10, abs=0.5)
 
 
-def test_real_panoramas_are_refused(data, tmp_path):
-    with pytest.raises(TondoError, match="360° panoramas"):
-        align(data / "scenes/theta-flat/images", tmp_path)
+def test_real_panoramas_are_upright_and_take_no_scale_from_gps_indoors(data, tmp_path):
+    result = align(data / "scenes/theta-flat/images", tmp_path)
+    assert (result.placed, result.units) == (11, None)
+    assert all(view.camera.camera_from_world[1, 2] < -0.99 for view in Project.open(tmp_path).scene().views)

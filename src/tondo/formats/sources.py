@@ -12,6 +12,7 @@ from tondo.formats.manifest import HANDEYE, POSES
 from tondo.scene.photos import PHOTO_SUFFIXES, find_photos
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".wmv", ".3gp"})
+VIDEO_SUFFIXES |= {".insv"}
 OVERLAYS = {"masks": "mask", "silhouettes": "silhouette"}  # a folder's name, and the word in a file's name
 FEWEST_PHOTOS = 3
 
@@ -59,6 +60,7 @@ def read_source(
     root = _photo_root(source, files)
     named = {file.relative_to(root).as_posix(): file for file in files if file.is_relative_to(root)}
     videos = [file for file in named.values() if file.suffix.lower() in VIDEO_SUFFIXES]
+    videos = sorted(set(videos) - set(map(back_lens_file, videos)), key=Path.as_posix)
 
     by_path = {file.as_posix().casefold(): file for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
     shots = [
@@ -72,6 +74,12 @@ def read_source(
         where = source / min(only, default="")
         raise TondoError(f"{where} holds no photos or videos. Give a folder of JPEG, PNG, TIFF, HEIC or RAW files.")
     return Source(root, shots, videos)
+
+
+def back_lens_file(video: Path) -> Path | None:
+    """Some Insta360 cameras write each lens to a file of its own: VID_…_00_007.insv and VID_…_10_007.insv."""
+    back = video.with_name(re.sub(r"_00_(\d+\.insv)$", r"_10_\1", video.name, flags=re.I))
+    return back if back != video and back.is_file() else None
 
 
 def is_arm_session(folder: Path) -> bool:

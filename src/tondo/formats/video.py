@@ -4,6 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from tondo.child import run_child
+from tondo.formats.sources import back_lens_file
 from tondo.progress import Progress, silent
 from tondo.scene.photos import UnreadablePhoto
 
@@ -13,9 +14,13 @@ _READER = "tondo.formats.video_reader"
 def extract_frames(video: Path, cache: Path, progress: Progress = silent) -> list[Path]:
     """Sharp, well-spread, upright sRGB frames, as JPEG files below `cache`. Work found there is not redone."""
     status = video.stat()
-    stamp = ascii((str(video.resolve()), status.st_size, status.st_mtime_ns))
+    back = back_lens_file(video)
+    stamp = ascii((str(video.resolve()), status.st_size, status.st_mtime_ns)) + (
+        str(back.stat().st_size) if back else ""
+    )
     folder = cache / sha256(stamp.encode()).hexdigest()[:16]
-    answer = run_child(_READER, {"video": str(video), "folder": str(folder)}, progress, f"reading {video}")
+    request = {"video": str(video), "back": back and str(back), "folder": str(folder)}
+    answer = run_child(_READER, request, progress, f"reading {video}")
     if "unreadable" in answer:
         raise UnreadablePhoto(video, answer["unreadable"])
     return [folder / name for name in answer["frames"]]

@@ -11,13 +11,14 @@ from PIL import Image
 from tondo.child import Message, serve
 from tondo.formats.files import read_json, whole_file, write_json
 from tondo.formats.video_colour import frame_to_srgb
-from tondo.progress import Event, Progress
+from tondo.progress import Event, Progress, silent
 from tondo.scene.keyframes import FEWEST_FRAMES, MOST_FRAMES, Odometer, choose_frames, sharpness
 
 _STAGE = "photos"
 _JUDGED_SIDE = 960  # large enough to show the blur that matters, small enough to average noise away
 _TYPICAL_FRAMES_PER_SECOND = 3
 _UNREADABLE = "it is not a video, or it is damaged or cut short"
+_EXPORT = ". If Insta360 Studio opens it, export it from there as a 360° MP4 without stabilisation"
 
 # By the signs of the display matrix's a, b, c and d.
 _TURNS = {
@@ -32,10 +33,14 @@ _TURNS = {
 
 
 class _Video:
-    def __init__(self, path: Path, progress: Progress) -> None:
-        self.path, self.progress = path, progress
+    """`rank` chooses among a file's streams, the largest first."""
+
+    def __init__(self, path: Path, progress: Progress, rank: int = 0) -> None:
+        self.path, self.progress, self.rank = path, progress, rank
         with self._open() as container:
             stream = self._stream(container)
+            sizes = [(own.width, own.height) for own in _moving(container)]
+            self.holds_two_lenses = sizes[:2] == 2 * [(stream.height, stream.height)]
             self.seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(self.seconds * (stream.average_rate or 30))
             self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
@@ -64,11 +69,15 @@ class _Video:
         return av.open(str(self.path.resolve()), container_options=options, metadata_errors="replace")
 
     def _stream(self, container: av.container.InputContainer) -> av.VideoStream:
-        streams = [stream for stream in container.streams.video if stream.codec_context]
-        moving = [stream for stream in streams if not stream.disposition & av.stream.Disposition.attached_pic]
-        if not moving:
+        if not (moving := _moving(container)):
             raise av.InvalidDataError(0, "no video stream")
-        return max(moving, key=lambda stream: stream.width * stream.height)
+        return moving[self.rank]
+
+
+def _moving(container: av.container.InputContainer) -> list[av.VideoStream]:
+    streams = [stream for stream in container.streams.video if stream.codec_context]
+    moving = [stream for stream in streams if not stream.disposition & av.stream.Disposition.attached_pic]
+    return sorted(moving, key=lambda stream: -stream.width * stream.height)
 
 
 def _decode(packets: "Iterator[av.Packet[av.VideoStream]]") -> Iterator[av.VideoFrame]:
@@ -107,17 +116,20 @@ def _as_displayed(frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
     return image
 
 
-def _extract(video: _Video, folder: Path) -> Message:
+def _extract(video: _Video, back: _Video | None, folder: Path) -> Message:
+    """The frames of a 360° camera's `back` lens are set beside those of its front one."""
     record = folder / "chosen.json"
     if not record.exists():
         write_json(record, _choose(video))
     names = {index: f"frame_{index:06d}.jpg" for index in read_json(record)}
     if missing := {index for index, name in names.items() if not (folder / name).exists()}:
-        for index, frame in video.frames("Saving sharp frames"):
-            if index in missing:
+        for lenses in zip(*(own.frames("Saving sharp frames") for own in (video, back) if own), strict=False):
+            if (index := lenses[0][0]) in missing:
+                pixels = np.hstack([np.asarray(_as_displayed(frame, video.pixel_aspect)) for _, frame in lenses])
                 with whole_file(folder / names[index]) as partial:
-                    _as_displayed(frame, video.pixel_aspect).save(partial, "JPEG", quality=97, subsampling=0)
-    return {"frames": list(names.values())} if names else {"unreadable": _UNREADABLE}
+                    Image.fromarray(pixels).save(partial, "JPEG", quality=97, subsampling=0)
+    saved = [name for name in names.values() if (folder / name).exists()]  # one lens's stream may end early
+    return {"frames": saved} if saved else {"unreadable": _UNREADABLE}
 
 
 def _answer(request: Message, progress: Progress) -> Message:
@@ -126,9 +138,13 @@ def _answer(request: Message, progress: Progress) -> Message:
         if "times" in request:
             return {"times": video.times()}
         if "folder" in request:
-            return _extract(video, Path(request["folder"]))
+            back = _Video(video.path, silent, rank=1) if video.holds_two_lenses else None
+            back = _Video(Path(request["back"]), silent) if request["back"] else back
+            if back and back.megapixels != video.megapixels:
+                return {"unreadable": f"{back.path.name}, from its other lens, has another size"}
+            return _extract(video, back, Path(request["folder"]))
     except av.FFmpegError:
-        return {"unreadable": _UNREADABLE}
+        return {"unreadable": _UNREADABLE + _EXPORT * request["video"].lower().endswith(".insv")}
     typical = min(MOST_FRAMES, max(FEWEST_FRAMES, round(video.seconds * _TYPICAL_FRAMES_PER_SECOND)))
     return {"count": min(typical, video.length or typical), "megapixels": video.megapixels}
 

@@ -13,8 +13,9 @@ from tondo.formats.intake_entry import Entry, ProjectPhoto, digest_of
 from tondo.formats.layout import rig_cameras
 from tondo.formats.ledger import Origin
 from tondo.formats.photo_files import save_photo, write_photo
+from tondo.formats.sources import OVERLAYS
 from tondo.formats.wide_kinds import Sorted, lens_folder
-from tondo.formats.wide_masks import Surround, mask_png, surrounds
+from tondo.formats.wide_masks import Surround, mask_png, png, surrounds
 from tondo.progress import Event, Progress
 from tondo.scene.circles import Circle
 from tondo.scene.dual_fisheye import split_frame
@@ -40,6 +41,8 @@ class WideEntry(Entry):
             if (given or lens.digest) and not self.keeps_its_mask:
                 origin = Origin(str(self.shot.file), digest_of((lens.digest, given and given.digest)))
                 files[root / "masks" / f"{name}.png"] = origin
+            if "silhouettes" in self.overlays and not self.in_place:
+                files[root / "silhouettes" / f"{name}.png"] = self.overlays["silhouettes"]
             if not self.in_place:
                 files[root / "images" / name] = Origin(str(self.shot.file), self.digest)
         return files
@@ -55,9 +58,9 @@ class WideEntry(Entry):
                 raise UnreadablePhoto(self.shot.file, "it does not show the two circles that the other frames do")
             for half, file in zip(halves, photos, strict=True):
                 save_photo(half, self.info, file, xmp=False)
-        masks = [root / "masks" / f"{name}.png" for name in self.names]
-        if missing.intersection(masks):
-            for file, content in zip(masks, self._masks(), strict=True):
+        for folder in OVERLAYS:
+            files = [root / folder / f"{name}.png" for name in self.names]
+            for file, content in zip(files, self._pngs(folder), strict=True) if missing.intersection(files) else ():
                 if file in missing:
                     with whole_file(file) as partial:
                         partial.write_bytes(content)
@@ -72,13 +75,13 @@ class WideEntry(Entry):
             photos.append(replace(whole, name=name, width=width, height=height, digest=digest, wide=wide))
         return photos
 
-    def _masks(self) -> list[bytes]:
-        if "masks" not in self.overlays:
+    def _pngs(self, folder: str) -> list[bytes]:
+        if folder not in self.overlays:
             return [lens.png for lens in self.lenses]
-        given = read_overlay(Path(self.overlays["masks"].source), self.info, upright=True, soft=False)
-        kept = resample(given, self.info.size) == 255
-        parts = split_frame(kept) if len(self.lenses) > 1 else (kept,)
-        return [mask_png(part & lens.usable) for part, lens in zip(parts, self.lenses, strict=True)]
+        given = read_overlay(Path(self.overlays[folder].source), self.info, upright=True, soft=folder != "masks")
+        given = resample(given, self.info.size)
+        parts = zip(split_frame(given) if len(self.lenses) > 1 else [given], self.lenses, strict=True)
+        return [mask_png((part == 255) & lens.usable) if folder == "masks" else png(part) for part, lens in parts]
 
 
 def wide_entries(alike: Sorted, root: Path, made: Collection[Path], cache: Path, progress: Progress) -> list[Entry]:
@@ -94,9 +97,8 @@ def wide_entries(alike: Sorted, root: Path, made: Collection[Path], cache: Path,
         for entry in own:
             in_place, mask = entry.in_place and len(kinds) == 1, root / "masks" / f"{entry.name}.png"
             theirs = in_place and mask.exists() and mask not in made
-            overlays = {folder: origin for folder, origin in entry.overlays.items() if folder == "masks"}
             entries.append(
-                WideEntry(entry.shot, entry.info, entry.digest, entry.name, in_place, overlays, lenses, theirs)
+                WideEntry(entry.shot, entry.info, entry.digest, entry.name, in_place, entry.overlays, lenses, theirs)
             )
     return entries
 

@@ -23,6 +23,7 @@ from tondo.scene.photos import read_photo
 Stated = Literal["", "markers", "ordinary", "fisheye", "dual"]
 Look = Literal["ordinary", "panorama", "fisheye", "dual"]
 
+_LOOKS: tuple[Look, ...] = "dual", "panorama", "fisheye", "ordinary"  # the earlier wins a tie
 _SAMPLED, _SIDE = 5, 800
 _FILLS = 0.44  # of the shorter side: the least radius of a circle that is taken for a fisheye's unasked
 _LIT_CORNER = 90
@@ -77,7 +78,7 @@ def sort_out(entries: list[Entry], stated: Stated, source: Path) -> Sorted:
     if len({lens_folder(entry.shot.name) for entry in halves}) == len(LENSES) and stated != "fisheye":
         return _only("dual", halves, entries, split=True)
 
-    usual = max(("dual", "panorama", "fisheye", "ordinary"), key=lambda look: len(looks[look]))
+    usual = max(_LOOKS, key=lambda look: len(looks[look]))
     if stated in ("fisheye", "dual"):
         if len(looks[stated]) < min(FEWEST_PHOTOS, len(looks[usual])):
             raise TondoError(f"The photos in {source} are not {_NAMES[stated]}: {_REFUSALS[usual]}.")
@@ -97,7 +98,7 @@ def sort_out(entries: list[Entry], stated: Stated, source: Path) -> Sorted:
 
 
 def lens_folder(name: str) -> str:
-    """ "front" or "back" for a photo in such a folder, or else ""."""
+    """The front/ or back/ that a photo lies in, if any."""
     return next((part for part in name.lower().split("/")[:-1] if part in LENSES), "")
 
 

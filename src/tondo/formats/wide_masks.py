@@ -24,6 +24,7 @@ from tondo.scene.wide import Kind
 
 _SAMPLED, _ENOUGH = 40, 20  # photos
 _SIDE = 512  # the shorter one, of each lens's picture
+_RIM_EDGE = 3  # pixels, within which the rim itself would pass for the outline of something carried
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,11 @@ class Surround:
 
 
 def mask_png(usable: Bools) -> bytes:
-    Image.fromarray(usable * np.uint8(255)).save(encoded := BytesIO(), "PNG")
+    return png(usable * np.uint8(255))
+
+
+def png(grey: Bytes) -> bytes:
+    Image.fromarray(grey).save(encoded := BytesIO(), "PNG")
     return encoded.getvalue()
 
 
@@ -58,7 +63,9 @@ def surrounds(entries: Sequence[Entry], kinds: Sequence[Kind], key: str, cache: 
         saved = read_json(record)
         if present >= set(saved["photos"]) and len(saved["photos"]) >= min(_ENOUGH, len(sample)):
             return [
-                Surround(kind, *saved[kind], np.asarray(Image.open(record.with_suffix(f".{kind}.png"))) > 0)
+                Surround(
+                    kind, saved[kind][0], saved[kind][1], np.asarray(Image.open(record.with_suffix(f".{kind}.png"))) > 0
+                )
                 for kind in kinds
             ]
     size = half_size(entries[0].info.size) if len(kinds) > 1 else entries[0].info.size
@@ -96,7 +103,7 @@ def _surround(kind: Kind, pictures: Bytes, size: tuple[int, int]) -> Surround:
     reach = 1 - rim_margin(mean, rim) if rim else np.inf
     down, across = np.mgrid[:height, :width] + 0.5
     remoteness = np.abs(2 * down / height - 1) if kind == "panorama" else circle.distances(width, height)
-    inside = remoteness < reach - 1 / circle.radius
+    inside = remoteness < reach - _RIM_EDGE / circle.radius
     carried = find_carried(pictures, inside, remoteness) if len(pictures) > 2 else np.zeros_like(inside)
 
     outward = np.dstack([across - circle.x, down - circle.y]) / circle.radius

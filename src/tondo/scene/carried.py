@@ -14,7 +14,7 @@ _FAINT_EDGE = 1.5  # grey levels a pixel
 _STILL = 7.0  # grey levels, plus a share of the brightness, as light falls on a carried thing from changing sides
 _STILL_SHARE = 0.06
 _OUTLINED = 0.6  # of a still region's border
-_LARGEST_REGION, _MOST_CARRIED = 0.15, 0.35  # of the view
+_HOLE, _LARGEST_REGION, _MOST_CARRIED = 0.01, 0.15, 0.35  # of the view
 _SPECK = 40  # pixels
 _ATTACHED = 0.8  # in remoteness
 _EXACT = 0.97
@@ -37,14 +37,15 @@ def find_carried(photos: Bytes, inside: Bools, remoteness: Floats) -> Bools:
     lasting = _lasting(photos) * inside
     outline = _grown(lasting > min(0.95, 0.5 + 0.8 / np.sqrt(len(photos))), 1)  # few photos agree by chance more easily
     carried, near = np.zeros_like(inside), _grown(outline, 2)
-    for edge in _regions(outline):
-        # A horizon, or a corridor's lines, can last as well. They run far, and through the middle.
-        scenery = remoteness[edge].min() < 0.3 and max(cv2.boundingRect(edge.astype(np.uint8))[2:]) > len(edge) / 3
-        carried |= edge & (remoteness > _ATTACHED) if scenery else edge
     for region in _regions(_still(photos) & inside & ~outline):
         border = _grown(region, 1) & ~region & inside
         if border.any() and near[border].mean() > _OUTLINED and region.sum() < _LARGEST_REGION * inside.sum():
             carried |= region
+    solid = _grown(carried | ~_grown(~(carried | outline), 5), 7)
+    for edge in _regions(outline):
+        # A horizon, or a corridor's lines, can last as well. They are thin, run far, and pass through the middle.
+        scenery = remoteness[edge].min() < 0.3 and max(cv2.boundingRect(edge.astype(np.uint8))[2:]) > len(edge) / 3
+        carried |= edge & (solid | (remoteness > _ATTACHED)) if scenery else edge
     carried = _grown(carried, 4)
     for part in _regions(carried):
         # A support reaches the camera, which lies beyond the rim or at a pole. Only a stamp or a smudge floats.
@@ -52,7 +53,7 @@ def find_carried(photos: Bytes, inside: Bools, remoteness: Floats) -> Bools:
         if floats or (part & outline).sum() < _SPECK:
             carried &= ~part
     for gap in _regions(inside & ~carried, 1):  # a shiny part changes, but is walled in by what does not
-        if gap.sum() < _LARGEST_REGION * inside.sum() and remoteness[gap].min() > 0.6:
+        if gap.sum() < (_LARGEST_REGION if remoteness[gap].min() > 0.6 else _HOLE) * inside.sum():
             carried |= gap
     carried = ~_grown(inside & ~carried, 2) & _grown(carried, 2)  # at the rim it goes on beyond what was judged
     # A camera that never moved has no tripod to find, and alignment will say what is wrong.

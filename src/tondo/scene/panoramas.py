@@ -29,10 +29,10 @@ def are_panoramas(files: Sequence[Path]) -> bool:
 
 def _wraps(file: Path) -> bool:
     pixels = read_photo(file, 512)[..., :3].astype(np.float32)
-    width = pixels.shape[1]
-    seam, beside, *apart = (
-        np.abs(pixels[:, 0] - pixels[:, column]).mean() for column in (-1, 2, width // 4, width // 2, -width // 4)
+    inward = pixels.shape[1] // 16
+    seam, beside, apart = (
+        np.abs(pixels[:, one] - pixels[:, other]).mean() for one, other in ((0, -1), (0, 2), (inward, -1 - inward))
     )
-    # Two fisheyes' circles touch the side edges at most, and leave them black elsewhere.
-    lit = np.median(pixels[:, 0].max(axis=1)) > 0.1 * np.median(pixels[:, width // 4].max(axis=1))
-    return bool(lit and seam < 1.5 * beside + 0.2 and 2.5 * seam < max(apart))
+    # A plain backdrop is alike at both edges too, but it stays so further in. Two fisheyes leave the edges black.
+    lit = np.median(pixels[:, 0].max(axis=1)) > 0.1 * np.median(pixels[:, 4 * inward].max(axis=1))
+    return bool(lit and seam < 1.5 * beside + 0.2 and apart > 2 * seam + 0.5)

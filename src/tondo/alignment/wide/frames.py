@@ -46,9 +46,10 @@ class Frames:
         members, joined, spots = exposures(shots), [], []
         for frame, photos in enumerate(members):
             own = [features[photo] for photo in photos]
-            arrays = map(np.concatenate, zip(*((one.pixels, one.descriptors, one.colours) for one in own), strict=True))
+            parts = [(one.pixels, one.descriptors, one.colours) for one in own]
+            pixels, descriptors, colours = map(np.concatenate, zip(*parts, strict=True))
             counts, key = list(map(len, own)), fingerprint(["frame", *(one.key for one in own)])
-            joined.append(FrameFeatures(key, *arrays, ends=tuple(np.cumsum(counts).tolist())))
+            joined.append(FrameFeatures(key, pixels, descriptors, colours, tuple(np.cumsum(counts).tolist())))
             photo = np.repeat(photos, counts)
             spots.append(Spots(np.full(len(photo), frame), photo, lenses[photo], joined[-1].pixels))
         return Frames(shots, members, joined, Spots.joined(spots), lenses)
@@ -93,6 +94,7 @@ def match_frames(one: FrameFeatures, other: FrameFeatures) -> Ints:
     theirs = list(zip((0, *other.ends), np.split(other.unit_descriptors(), other.ends[:-1]), strict=False))
     for start, ours in zip((0, *one.ends), np.split(one.unit_descriptors(), one.ends[:-1]), strict=False):
         found += [match_descriptors(ours, descriptors) + np.array([start, offset]) for offset, descriptors in theirs]
-    matches = np.concatenate(found).astype(np.uint32)
+    matches: Ints = np.concatenate(found).astype(np.uint32)
     # What stays on its pixel is carried with the camera, or too far away to tell anything.
-    return matches[np.linalg.norm(one.pixels[matches[:, 0]] - other.pixels[matches[:, 1]], axis=1) > _STILL_PX]
+    moves = np.linalg.norm(one.pixels[matches[:, 0]] - other.pixels[matches[:, 1]], axis=1)
+    return np.compress(moves > _STILL_PX, matches, axis=0)

@@ -16,8 +16,8 @@ from tondo.arrays import Ints
 from tondo.geometry.lens import PARAMETERS, Lens
 
 _USUAL_DEGREES = 195.0  # of a 360° camera's lenses
-_CLEARLY_BETTER = 0.8  # of the error with the stated lenses
-_TRACKS = 200  # a frame
+_CLEARLY_BETTER = 0.92  # of the error with the stated lenses
+_SIGHTINGS = 800  # a frame
 
 
 def first_rig(shots: Sequence[Shot], hints: Hints) -> tuple[Rig, Ints]:
@@ -45,16 +45,15 @@ def describe(rig: Rig) -> str:
     return f"The field of view comes out at {' and '.join(dict.fromkeys(fields))}."
 
 
-def misfit_warnings(model: Model) -> list[str]:
-    """A held lens that is wrong bends the model quietly. Letting it go shows that."""
-    model = model.thinned(_TRACKS)
-    loose = adjust(replace(model, rig=replace(model.rig, held=False)), 1.0, 8)
-    held, free = (float(np.median(misses(own))) for own in (model, loose))
-    warning = (
-        f"The lens that --lens states fits these photos badly: they miss by {held:.2f} px with it, and {free:.2f} px "
-        "without. Calibrate again with the board out to the rim, or give the field of view in place of --lens."
-    )
-    return [warning] if free < _CLEARLY_BETTER * held else []
+def better_than_stated(model: Model) -> Rig | None:
+    """The rig that the photos give, if it fits them clearly better than the calibration that `model` holds.
+
+    Rays from all round must close up, so a focal length that is 1% out bends a room by centimetres.
+    """
+    model = model.keeping(model.point % (1 + len(model.point) // (_SIGHTINGS * len(model.poses))) == 0)
+    held = adjust(model, 1.0, 4)
+    free = adjust(replace(model, rig=replace(model.rig, held=False)), 1.0, 12)
+    return free.rig if np.median(misses(free)) < _CLEARLY_BETTER * np.median(misses(held)) else None
 
 
 def _in_full(lens: Lens) -> Lens:

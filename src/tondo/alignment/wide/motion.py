@@ -110,7 +110,7 @@ def _support(sample: Sequence[Sides], rig: Rig) -> int:
 
 
 def _best_roll(sample: Sequence[Sides], fronts: Sequence[Sides], rig: Rig) -> Rig:
-    """The one at which the front lens's motions explain most of all the matches. Some cameras' pictures lie sideways."""
+    """Some cameras' pictures lie sideways. The right roll lets the front lens's motions explain the most matches."""
     rig = rig.rolled(0)
     turns = np.array([rig.rolled(roll).mounts[rig.back.index(True), :3, :3] for roll in _ROLLS])
     votes = np.zeros(len(_ROLLS))
@@ -127,7 +127,8 @@ def _best_roll(sample: Sequence[Sides], fronts: Sequence[Sides], rig: Rig) -> Ri
 def _refined(sample: Sequence[Sides], rig: Rig, slack: float) -> Rig:
     """Each pair is a small model of its own, and they share only the rig."""
     parts: list[Spots] = []
-    poses, links = [], []
+    poses: list[Floats] = []
+    links = []
     for sides, motion in zip(sample, parallel_map(lambda sides: _motion(sides, rig, slack), sample), strict=True):
         if motion:
             links.append(sum(map(len, parts)) + np.arange(2 * len(sides[0])).reshape(2, -1).T)

@@ -17,7 +17,7 @@ from tondo.alignment.shots import QUICK, THOROUGH, Effort, Shot
 from tondo.alignment.solution import Hints, Solution
 from tondo.alignment.tally import Tally
 from tondo.alignment.wide.frames import Frames, exposures, is_back, match_frames
-from tondo.alignment.wide.lenses import describe, first_rig, misfit_warnings
+from tondo.alignment.wide.lenses import better_than_stated, describe, first_rig
 from tondo.alignment.wide.model import Model
 from tondo.alignment.wide.motion import calibrate, find_motions
 from tondo.alignment.wide.placing import Placing, Survey, place
@@ -30,9 +30,11 @@ from tondo.scene.views import Scene, Sightings, View
 # For half a sphere. Much of a room is plain, so faint features count from the start.
 _EFFORTS = replace(QUICK, features=2000, contrast=0.01), replace(THOROUGH, features=5000, candidates=64)
 _PANORAMA_SIDE = 3200
-_ENOUGH_PLACED, _GOOD_AGREEMENT = 0.98, 0.93
+_ENOUGH_PLACED, _GOOD_AGREEMENT = 0.9, 0.93
+_SMALL_CAPTURE = 60  # frames, up to which one that is missing is worth the slower ways
 _LEAST_SHARE, _LARGE_MODEL = 0.25, 30
 _LEAST_PARALLAX_PX = 2.0
+_CALIBRATE = "A calibration needs boards right out to the rim."
 _FEW_FRAMES = 8  # up to here, points that only two photos saw are kept too
 
 
@@ -51,9 +53,9 @@ def solve_wide(shots: Sequence[Shot], hints: Hints, cache: Path, tally: Tally) -
         survey = _survey(shots, hints, replace(effort, features=effort.features * (1 + spheres)), cache, tally)
         found = None if _only_turns(survey) else _best_placing(survey, effort, tally.part(0.7, 1))
         if found and (not best or found.merit > best[0].merit):
-            best = found, survey
+            best = found, survey, effort
         placed = int(best[0].model.placed.sum()) if best else 0
-        if placed >= _ENOUGH_PLACED * count or _only_turns(survey) or effort is _EFFORTS[-1]:
+        if placed >= _enough(count) or _only_turns(survey) or effort is _EFFORTS[-1]:
             break
         tally.notice(f"{placed} of {count} frames are placed. Trying more features and more pairs.")
         tally = Tally(tally.progress)
@@ -61,7 +63,20 @@ def solve_wide(shots: Sequence[Shot], hints: Hints, cache: Path, tally: Tally) -
         doubt = " Check --lens." if hints.lens else " Check the field of view." * bool(hints.degrees)
         cause = why_none(survey.as_panoramas(), placed, turning=_only_turns(survey))
         raise TondoError(f"Cannot align the {len(shots)} photos in {hints.source}: {cause}.{doubt}")
-    return _solution(*best, tally)
+    placing, survey, effort = best
+    if hints.lens and (rig := better_than_stated(placing.model)):
+        tally.notice("The photos fit another lens better than the stated one. Placing them again.")
+        again = replace(survey, rig=rig, motions=find_motions(survey.frames, survey.matches, rig, tally.part(1, 1)))
+        placing = _best_placing(again, effort, tally.part(1, 1)) or placing
+        change = placing.model.rig.focal / survey.rig.focal - 1
+        outcome = "is in doubt" if placing.model.rig.held else f"was refined (its focal length by {change:+.1%})"
+        warning = f"The lens that --lens states fits these photos badly, and {outcome}. {_CALIBRATE}"
+        return replace(_solution(placing, again, tally), warnings=[warning])
+    return _solution(placing, survey, tally)
+
+
+def _enough(frames: int) -> float:
+    return frames if frames <= _SMALL_CAPTURE else _ENOUGH_PLACED * frames
 
 
 def _survey(shots: Sequence[Shot], hints: Hints, effort: Effort, cache: Path, tally: Tally) -> Survey:
@@ -84,7 +99,7 @@ def _only_turns(survey: Survey) -> bool:
 
 
 def _best_placing(survey: Survey, effort: Effort, tally: Tally) -> Placing | None:
-    best, wanted = None, _ENOUGH_PLACED * len(groups(len(survey.frames), survey.motions)[0])
+    best, wanted = None, _enough(len(groups(len(survey.frames), survey.motions)[0]))
     for method in ("global mapping", "incremental mapping") if survey.motions else ():
         found = place(survey, method, tally)
         if found and (not best or found.merit > best.merit):
@@ -98,7 +113,6 @@ def _solution(placing: Placing, survey: Survey, tally: Tally) -> Solution:
     model, frames = placing.model, survey.frames
     if model.rig.solves_lenses:
         tally.notice(describe(model.rig))
-    warnings = misfit_warnings(model) if model.rig.held else []
     reasons = why_left_out(survey.as_panoramas(), set(np.flatnonzero(model.placed).tolist()))
     left_out = {
         frames.shots[photo].name: reasons[shot.name]
@@ -111,7 +125,7 @@ def _solution(placing: Placing, survey: Survey, tally: Tally) -> Solution:
     scene, strays = without_strays(_scene(model, frames))
     by_name = {shot.name: replace(shot, gps=None) if is_back(shot) else shot for shot in frames.shots}
     scene, georeference = settle(scene, [by_name[view.name] for view in scene.views], _up(model, frames))
-    return Solution(scene, left_out | strays, placing.method, placing.agreement, georeference, warnings=warnings)
+    return Solution(scene, left_out | strays, placing.method, placing.agreement, georeference)
 
 
 def _up(model: Model, frames: Frames) -> Floats | None:
