@@ -26,7 +26,7 @@ def test_any_similarity_is_found_by_shape_or_else_by_colour(room, colours):
     truth, scene = any_similarity(room.furniture + room.round), room.sparse(2000)
     fit = fit_scan(scene, thin(room.scan(move=truth, colours=colours)))
     assert worst_error(scene, fit, truth) < (0.02 if room.round else 0.01)
-    assert not fit.already_in_frame and not fit.warnings
+    assert not fit.already_in_frame and len(fit.warnings) == room.round
     assert fit.rmse / truth.scale == pytest.approx(0.005, rel=0.3) and 0.8 < fit.overlap < 0.97
 
 

@@ -44,7 +44,7 @@ def length(text: str) -> float:
 class Several(argparse.Action):
     """A value, or a list of them where the flag is repeated."""
 
-    def __call__(self, _: object, options: argparse.Namespace, value: object, __: object = None) -> None:  # type: ignore[override]
+    def __call__(self, _: object, options: argparse.Namespace, value: object, __: object = None) -> None:
         earlier = getattr(options, self.dest, None)
         earlier = earlier if isinstance(earlier, list) else [earlier] if earlier else []
         setattr(options, self.dest, [*earlier, value] if earlier else value)

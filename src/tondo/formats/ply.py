@@ -163,7 +163,7 @@ def write_ply(path: Path, rows: NDArray[np.void], faces: Ints | None = None, com
 
 def colour_bytes(colours: Floats | Ints, fractions: bool, brightest: float = 0) -> Bytes:
     """From 8 or 16 bits, or from 0 to 1 where `fractions` are possible. `brightest` is of the whole file."""
-    brightest = brightest or np.nanmax(colours, initial=0)
+    brightest = brightest or float(np.nanmax(colours, initial=0))
     if colours.dtype == np.uint8 and brightest <= 255 and not fractions:
         return np.asarray(colours, np.uint8)
     factor = 1 / 257 if brightest > 255 else 255 if fractions and brightest <= 1 else 1

@@ -29,10 +29,7 @@ def e57_pieces(path: Path) -> Iterator[Piece]:
             total, done = sum(scan.point_count for scan in scans), 0
             # A cloud that another program merged has no pose, or one that only shifts it into map coordinates.
             poses = [_pose(scan.node) for scan in scans]
-            posed = (
-                any((rotation != np.eye(3)).any() for rotation, _ in poses)
-                or np.ptp([p[1] for p in poses] or [0], 0).any()
-            )
+            posed = any((turn != np.eye(3)).any() or (place != poses[0][1]).any() for turn, place in poses)
             for scan, (rotation, place) in zip(scans, poses, strict=True):
                 raw = posed or not {_SPHERICAL[0], "rowIndex"}.isdisjoint(scan.point_fields)
                 for count, points, colours in _blocks(pye57, file, scan) if scan.point_count else ():

@@ -35,14 +35,15 @@ class Piece:
     fractions: bool = False
 
     def only(self, kept: Bools) -> "Piece":
-        colours, normals = (None if own is None else own[kept] for own in (self.colours, self.normals))
+        colours = None if self.colours is None else self.colours[kept]
+        normals = None if self.normals is None else self.normals[kept]
         return replace(self, points=self.points[kept], colours=colours, normals=normals)
 
 
 def gathered(pieces: Iterable[Piece]) -> Stated:
     """All the pieces of one file."""
     parts = list(pieces)
-    brightest = max((np.nanmax(part.colours, initial=0) for part in parts if part.colours is not None), default=0)
+    brightest = max((float(np.nanmax(p.colours, initial=0)) for p in parts if p.colours is not None), default=0)
     colours = (None if p.colours is None else colour_bytes(p.colours, p.fractions, brightest) for p in parts)
     shapes = [Shape(part.points, None, own, part.normals) for part, own in zip(parts, colours, strict=True)]
     return joined(shapes), parts[0].metres if parts else None

@@ -44,7 +44,7 @@ def align_to_scan(
     files, pairs = ScanFiles.of(scan, scan_units), read_picked_pairs(Path(scan_pairs)) if scan_pairs else None
     picks, picked = pairs and Picks(*pairs), pairs and sha256(np.hstack(pairs).tobytes()).hexdigest()[:16]
     result = align()
-    project = Project.open(input if folder.samefile(input.parent) and is_dataset(input) else folder)
+    project = Project.open(input if input.is_file() and folder.samefile(input.parent) else folder)
     source, files = _holder_of_models(input, project), scans.as_before(project, files)
     with all_locked(source, project):
         aligned = project.recorded("align") or asdict(result) | {"inputs": ""}
@@ -55,7 +55,7 @@ def align_to_scan(
             and scans.is_placed(project, files)
         ):
             progress(Event(STAGE, f"{project.root} is in this scan's frame already."))
-            return _with(result, {"scan": earlier | _UNMOVED})
+            return replace(result, units="m", scan=earlier | _UNMOVED)
         scene, thinned = project.scene(), scans.thinned_scan(project, files, progress)
         fit = scans.registered(project, scene, files, thinned, picks, progress)
         move = fit.scan_from_project
@@ -94,11 +94,7 @@ def align_to_scan(
             facts["scan"]["models"] = names
     if source.report.exists():
         report(project, progress=progress)
-    return _with(result, facts)
-
-
-def _with(result: Alignment, facts: dict[str, Any]) -> Alignment:
-    return replace(result, **facts | {"units": "m"})
+    return replace(result, **facts)
 
 
 def _holder_of_models(input: Path, project: Project) -> Project:

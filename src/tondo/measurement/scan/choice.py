@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tondo.arrays import Floats
 from tondo.geometry.similarity import Similarity
 from tondo.measurement.registration.verdict import NoFit
 from tondo.measurement.scan import settling
@@ -13,6 +14,7 @@ from tondo.measurement.scan.sparse import Sparse
 from tondo.measurement.scan.surface import Surface
 from tondo.measurement.scan.verdict import BY_PATTERN, ELSEWHERE, objection, refutes, rivalled, standard, undecided
 
+_NUDGE = 0.25  # a separation
 _SLIDING = "the photos' points can slide or turn on the scan, as on a plane or in a round room"
 
 
@@ -50,25 +52,35 @@ def _at_rest(sparse: Sparse, surface: Surface, found: Evidence) -> Evidence:
 
 
 def _slid(sparse: Sparse, surface: Surface, best: Evidence) -> Evidence:
-    """Where the shape leaves one motion free, as a round room or a corridor does, the colours choose along it."""
-    found = settling.motions(sparse, surface, best.pose)
-    if found and not (found.stiffness < settling.FREE).any():
-        return best
-    if not found or (found.stiffness < settling.FREE).sum() > 1 or best.colour is None:
+    """Where the shape leaves motions free, as a round room, a corridor or flat ground does, the colours choose."""
+    if not (found := settling.motions(sparse, surface, best.pose)):
         raise undecided(best, _SLIDING)
-    twist = surface.size(best.pose) * found.twists[:, found.stiffness.argmin()]
-    reach = min(4.0, np.pi / max(float(np.linalg.norm(twist[:3])), 1e-9), 0.7 / max(abs(twist[6]), 1e-9))
+    twists = surface.size(best.pose) * found.twists.T[found.stiffness < settling.FREE]
+    if not len(twists):
+        return best
+    if best.colour is None:
+        raise undecided(best, _SLIDING)
 
-    def along(start: Similarity, amount: float, count: int = 6000, slack: float = 1) -> Evidence:
-        return weigh(sparse, surface, found.move(amount * twist) @ start, count, slack)
+    def along(twist: Floats, start: Similarity, count: int = 3000, slack: float = 1) -> Evidence:
+        return weigh(sparse, surface, found.move(twist) @ start, count, slack)
 
-    path = [along(best.pose, float(amount), 500, 2) for amount in np.arange(-reach, reach, 0.025)]
-    first, *rest = (own.pose for own in sorted(path, key=lambda own: -own.merit))
-    rival = next((pose for pose in rest if settling.separation(sparse, first, pose) > 4 * SAME), rest[-1])
-    first, amounts = settling.finely(sparse, surface, first), np.linspace(-0.06, 0.06, 41)
-    likeness = np.array([along(first, amount).likeness for amount in amounts])
-    peak = np.maximum(likeness - (likeness.max() + max(likeness[0], likeness[-1])) / 2, 0) + 1e-12
-    best = along(first, float(peak @ amounts / peak.sum()))  # its middle is steadier than its top
-    if objection(best) or not refutes(best, weigh(sparse, surface, rival)):
+    pose, rivals = best.pose, []
+    if len(twists) == 1:  # the whole of one path can be tried
+        turn, growth = float(np.linalg.norm(twists[0, :3])), abs(twists[0, 6])
+        reach = 1 / max(0.25, turn / np.pi, growth / 0.7)
+        path = [along(amount * twists[0], pose, 500, 2) for amount in np.arange(-reach, reach, 0.025)]
+        first, *rest = (own.pose for own in sorted(path, key=lambda own: -own.merit))
+        rivals = [own for own in rest if settling.separation(sparse, first, own) > _NUDGE][:1]
+        pose = settling.finely(sparse, surface, first)
+    for reach in 0.06, 0.02:
+        for twist in twists:
+            amounts = np.linspace(-reach, reach, 21)
+            likeness = np.array([along(amount * twist, pose).likeness for amount in amounts])
+            peak = np.maximum(likeness - (likeness.max() + max(likeness[0], likeness[-1])) / 2, 0) + 1e-12
+            pose = found.move(peak @ amounts / peak.sum() * twist) @ pose  # its middle is steadier than its top
+    rivals += [found.move(amount * twist) @ pose for twist in twists for amount in (-_NUDGE, _NUDGE)]
+    best = weigh(sparse, surface, pose)
+    sure = not objection(best) and (len(twists) == 1 or standard(best) is BY_PATTERN)
+    if not sure or not all(refutes(best, weigh(sparse, surface, rival)) for rival in rivals):
         raise undecided(best, _SLIDING)
     return best

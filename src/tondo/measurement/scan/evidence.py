@@ -11,6 +11,7 @@ from tondo.measurement.scan.sparse import Sparse
 from tondo.measurement.scan.surface import Surface
 
 _TOLERANCES = 0.012, 0.04  # shares of the size: for clean points, and the most for noisy ones
+_OFF = 2  # tolerances
 _CLEAR = 0.15  # of the size, by which something must stand before a point to hide it
 _NEIGHBOURS = 10
 _FEWEST_COLOURED = 30
@@ -20,8 +21,8 @@ _OPPONENTS = np.array([[1, 1, 1], [1.5, -1.5, 0], [0.75, 0.75, -1.5]]) / 3
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """For each point: it is `on` the scan; or it is `astray`, as the scan has a surface elsewhere on its line of sight;
-    or neither, where nothing was scanned. A `hidden` one lies behind a surface, as seen by a camera that saw it.
+    """For each point: it is `on` the scan; or it is `astray`, well off the scan with its neighbours, although its line
+    of sight meets the scan; or it is neither. A `hidden` one lies behind a surface, for a camera that saw it.
 
     `colour` is the correlation of the points' colours with the scan's, and `pattern` that of their differences from
     their neighbours, in which a dark floor under a white ceiling no longer counts. Both are None without colours.
@@ -68,17 +69,27 @@ def weigh(sparse: Sparse, surface: Surface, pose: Similarity, count: int = 6000,
     """From the first `count` points. `slack` widens the tolerance, for a pose that is still rough."""
     spots, size, allowed = sparse.even[:count], surface.size(pose), slack * tolerance(sparse, surface, pose)
     places, eyes, level = pose(spots.points), pose(spots.eyes), surface.level(size / (25 if slack > 1 else 60))
-    gaps, nearest = level.gaps(places, allowed)
-    on = np.abs(gaps) < allowed
+    gaps, nearest = level.gaps(places, _OFF * allowed)
+    on, off = np.abs(gaps) < allowed, np.abs(gaps) > _OFF * allowed
+    off &= off[sparse.neighbours(count)].mean(axis=1) > 0.5  # a lone one is the model's own mistake
     hits = surface.hits(eyes, places, size / 20)
     hidden = spots.sighted & (hits > 0) & ((1 - hits) * np.linalg.norm(places - eyes, axis=1) > _CLEAR * size)
     colour = pattern = None
     if surface.coloured and on.sum() >= _FEWEST_COLOURED:
-        both = np.stack([spots.colours[on], level.colours[nearest[on]]])
         around = KDTree(places[on]).query(places[on], _NEIGHBOURS)[1]
-        colour, pattern = correlation(*both), correlation(*both - both[:, around].mean(axis=2))
+        colour, pattern = _likeness(spots.colours[on], level.colours[nearest[on]], around)
+        if slack == 1 and (pattern or 0) < 0.5:  # a fine grain is averaged away in squares of that size
+            level = surface.level(size / 250)
+            theirs = level.colours[level.tree.query(places[on])[1]]
+            if ((finer := _likeness(spots.colours[on], theirs, around))[1] or 0) > (pattern or 0):
+                colour, pattern = finer
     closeness = float((1 - (gaps[on] / allowed) ** 2).sum() / len(on))
-    return Evidence(pose, on, ~on & (hits > 0), hidden, closeness, colour, pattern)
+    return Evidence(pose, on, off & (hits > 0), hidden, closeness, colour, pattern)
+
+
+def _likeness(ours: Floats, theirs: Floats | Ints, around: Ints) -> tuple[float | None, float | None]:
+    both = np.stack([ours, theirs])
+    return correlation(*both), correlation(*both - both[:, around].mean(axis=2))
 
 
 def correlation(first: Floats | Ints, second: Floats | Ints) -> float | None:

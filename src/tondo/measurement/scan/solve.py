@@ -9,20 +9,22 @@ from tondo.measurement.registration.picked import Picks
 from tondo.measurement.registration.verdict import NoFit
 from tondo.measurement.scan import settling
 from tondo.measurement.scan.choice import choose
-from tondo.measurement.scan.evidence import tolerance, weigh
+from tondo.measurement.scan.evidence import Evidence, tolerance, weigh
 from tondo.measurement.scan.pointless import looks_like_the_photos
 from tondo.measurement.scan.search import Search
 from tondo.measurement.scan.sparse import Sparse, sparse_of
 from tondo.measurement.scan.surface import Surface
 from tondo.measurement.scan.thinning import Thinned
-from tondo.measurement.scan.verdict import AGAINST_COLOUR, objection, standard
+from tondo.measurement.scan.verdict import AGAINST_COLOUR, objection, refutes, standard
 from tondo.progress import Event, Progress, silent
 from tondo.scene.views import Scene
 
 STAGE = "scan"
 _NEARLY = 0.03  # a separation, within which the two frames were meant to be one
+_BEYOND_DOUBT = 0.6  # a pattern's correlation
 _SEARCHING = "Searching for the scan's place"
 _OTHER_COLOURS = "The scan's colours do not match the photos', so only its shape placed it."
+_FREE = "The points can slide on the scan, so part of the pose rests on {}, and its error is not in the residual."
 _UNCHECKED = "The project has too few points to fit the scan to, so {}."
 
 
@@ -53,9 +55,7 @@ def fit_scan(scene: Scene, scan: Thinned, picks: Picks | None = None, progress: 
     if picks:
         pose = _from_picks(sparse, surface, Picks(unit_from_project(picks.source), picks.target - surface.middle))
     else:
-        pose = _nearby(sparse, surface, as_it_lies) or choose(
-            Search(sparse, surface), lambda share: progress(Event(STAGE, _SEARCHING, share))
-        )
+        pose = _automatic(sparse, surface, as_it_lies, progress)
     rmse, overlap, threshold = _residual(sparse, surface, pose)
     moved = settling.separation(sparse, pose, as_it_lies) * pose.scale
     if in_frame := bool(moved < max(0.6 * rmse, 3e-4 * surface.size(pose))):  # no more than the fit's own doubt
@@ -64,20 +64,33 @@ def fit_scan(scene: Scene, scan: Thinned, picks: Picks | None = None, progress: 
     found = weigh(sparse, surface, pose)
     move = Similarity() if in_frame else Similarity(shift=surface.middle) @ pose @ unit_from_project
     warnings = (_OTHER_COLOURS,) * (standard(found) is AGAINST_COLOUR)
+    held = settling.motions(sparse, surface, pose)
+    if not in_frame and (not held or held.stiffness.min() < settling.FREE):
+        warnings += (_FREE.format("the picked pairs" if picks else "colour"),)
     progress(Event(STAGE, "", 1))
     return ScanFit(move, in_frame, rmse, overlap, threshold, found.colour, warnings)
 
 
-def _nearby(sparse: Sparse, surface: Surface, start: Similarity) -> Similarity | None:
-    """Frames do not nearly agree by chance, so this also settles a symmetric room."""
+def _automatic(sparse: Sparse, surface: Surface, as_it_lies: Similarity, progress: Progress) -> Similarity:
+    """Frames do not nearly agree by chance, so a fit there stands unless another is plainly better."""
+    near = _nearby(sparse, surface, as_it_lies)
+    if near and (near.pattern or 0) > _BEYOND_DOUBT:
+        return near.pose
+    try:
+        pose = choose(Search(sparse, surface), lambda share: progress(Event(STAGE, _SEARCHING, share)))
+    except NoFit:
+        if near and standard(near) is not AGAINST_COLOUR:
+            return near.pose
+        raise
+    return near.pose if near and not refutes(weigh(sparse, surface, pose), near) else pose
+
+
+def _nearby(sparse: Sparse, surface: Surface, start: Similarity) -> Evidence | None:
     if not 0.01 < start.scale / surface.radius < 20 or weigh(sparse, surface, start, 500, slack=3).overlap < 0.1:
         return None
     pose = settling.finely(sparse, surface, settling.closely(sparse, surface, start))
-    if settling.separation(sparse, start, pose) > _NEARLY or objection(found := weigh(sparse, surface, pose)):
-        return None
-    if standard(found) is AGAINST_COLOUR:
-        return None  # a room that is centred on the origin also fits itself when turned about that
-    return pose
+    found = weigh(sparse, surface, pose)
+    return None if settling.separation(sparse, start, pose) > _NEARLY or objection(found) else found
 
 
 def _from_picks(sparse: Sparse, surface: Surface, picks: Picks) -> Similarity:

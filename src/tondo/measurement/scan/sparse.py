@@ -1,6 +1,6 @@
 """What a sparse model says of the surface: its better points, spread evenly, with normals and lines of sight."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -50,6 +50,14 @@ class Sparse:
     flat: Spots
     noise: float
     up: Floats
+    _neighbours: dict[int, Ints] = field(default_factory=dict)
+
+    def neighbours(self, count: int) -> Ints:
+        """Of each of the first `count` even points, among those."""
+        if count not in self._neighbours:
+            points = self.even.points[:count]
+            self._neighbours[count] = KDTree(points).query(points, range(2, 7))[1]
+        return self._neighbours[count]
 
 
 def sparse_of(scene: Scene) -> Sparse | None:
@@ -93,7 +101,7 @@ def _sight(scene: Scene) -> tuple[Floats, Bools, Floats]:
     farthest_first = np.argsort(-lengths)
     eyes[seen.point[farthest_first]] = positions[seen.view[farthest_first]]
     counts = np.bincount(seen.point, minlength=len(points))
-    sums = np.column_stack([np.bincount(seen.point, part / lengths, len(points)) for part in rays.T])
+    sums = np.column_stack([np.bincount(seen.point, part / lengths, len(points)) for part in rays.T]).astype(float)
     parallax = np.where(counts > 1, counts - dots(sums, sums) / np.maximum(counts, 1), 0.02)
     return eyes, counts > 0, (np.linalg.norm(points - eyes, axis=1) + 1e-300) / np.sqrt(np.maximum(parallax, 1e-6))
 

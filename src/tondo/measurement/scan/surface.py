@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 from scipy.spatial import KDTree
 
-from tondo.arrays import Floats, Ints
+from tondo.arrays import Bytes, Floats, Ints
 from tondo.geometry.rays import RayCaster
 from tondo.geometry.similarity import Similarity
 from tondo.measurement.registration.patches import dots
@@ -25,7 +25,7 @@ class Level:
 
     points: Floats
     normals: Floats
-    colours: Floats
+    colours: Floats | Bytes
     areas: Floats
     spacing: float
 

@@ -23,24 +23,29 @@ class Standard(NamedTuple):
     agreement: float
 
 
-BY_PATTERN, BY_SHAPE, AGAINST_COLOUR = Standard(0.1, 0.55), Standard(0.3, 0.8), Standard(0.8, 0.85)
+BY_PATTERN = Standard(0.1, 0.6)  # furniture may have been moved, and the photos may go on into other rooms
+WITH_COLOUR = Standard(0.25, 0.88)
+BY_SHAPE = Standard(0.25, 0.94)
+AGAINST_COLOUR = Standard(0.85, 0.985)  # as when a scan is coloured by height
 
 
 def standard(found: Evidence) -> Standard:
     pattern = (found.pattern or 0) * ((found.pattern or 0) > _SURE / np.sqrt(max(found.on.sum(), 1)))
     if pattern > 0.35 or (pattern > 0.2 and (found.colour or 0) > 0.7):
         return BY_PATTERN
-    return BY_SHAPE if found.colour is None or pattern > 0.12 or found.colour > 0.6 else AGAINST_COLOUR
+    if found.colour is None or (pattern <= 0.12 and found.colour > 0.6):  # plain paint may match by chance
+        return BY_SHAPE
+    return WITH_COLOUR if pattern > 0.12 else AGAINST_COLOUR
 
 
 def objection(found: Evidence) -> str | None:
     """Why this pose is no fit, if it is none."""
     needed = standard(found)
-    colours = ", and their colours do not match it" * (needed is AGAINST_COLOUR)
-    if found.overlap < needed.overlap:
-        return f"only {found.overlap:.0%} of the photos' points lie on the scan{colours}"
+    colours = ", and the colours do not match" * (needed is AGAINST_COLOUR)
     if found.agreement < needed.agreement:
         return f"{1 - found.agreement:.0%} of the photos' points lie where the scan has no surface{colours}"
+    if found.overlap < needed.overlap:
+        return f"only {found.overlap:.0%} of the photos' points lie on the scan{colours}"
     if (hidden := found.hidden[found.on].mean()) > _MOST_HIDDEN:
         return f"the cameras would have seen {hidden:.0%} of their points through the scan's surfaces"
     return None
@@ -50,7 +55,7 @@ def refutes(best: Evidence, other: Evidence) -> bool:
     """Whether `best` does plainly better. A few points that merely fall in the scan's gaps count for neither."""
     won, lost = ((a.on & ~a.wrong & b.wrong).sum() for a, b in ((best, other), (other, best)))
     by_shape = won - lost > _SURE * np.sqrt(won + lost) and won > 2.5 * lost and won > 0.02 * best.on.sum()
-    by_shape |= other.overlap < 0.6 * best.overlap or (other.agreement < 0.75 and best.agreement > 0.85)
+    by_shape |= other.overlap < 0.6 * best.overlap or 1 - other.agreement > 3 * (1 - best.agreement) + 0.05
     if best.colour is None or other.colour is None:
         return bool(by_shape)
     ours, theirs = (np.arctanh(np.clip([own.colour or 0, own.pattern or 0], -0.99, 0.99)) for own in (best, other))
