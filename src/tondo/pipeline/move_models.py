@@ -15,10 +15,20 @@ from tondo.formats.splat_ply import is_splat, read_splat, write_splat
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rigid
 from tondo.geometry.turning import moved_gaussians
-from tondo.pipeline.models import MVS, OBJECT_FILE, POINTS_FILE, SPLAT_FILE, UNCLEANED_FILE, digest_cameras
+from tondo.pipeline.models import (
+    MVS,
+    OBJECT_FILE,
+    PATCHES_FILE,
+    POINTS_FILE,
+    SPLAT_FILE,
+    UNCLEANED_FILE,
+    digest_cameras,
+)
 from tondo.scene.views import Scene
 from tondo.splat.checkpoint import CHECKPOINT_FILE, read_arrays, read_history, write_checkpoint
 from tondo.splat.moving import turned_arrays
+
+_SPLATS_AND_CLOUDS = SPLAT_FILE, POINTS_FILE, UNCLEANED_FILE, OBJECT_FILE, PATCHES_FILE
 
 
 def move_model(source: Path, target: Path, before: Scene, after: Scene, world: Similarity) -> bool:
@@ -31,7 +41,7 @@ def move_model(source: Path, target: Path, before: Scene, after: Scene, world: S
     if not record.inputs.startswith(old):
         return False
     move = Similarity(shift=-after.origin) @ world @ Similarity(shift=before.origin)
-    for file in filter(Path.exists, (source / name for name in (SPLAT_FILE, POINTS_FILE, UNCLEANED_FILE, OBJECT_FILE))):
+    for file in filter(Path.exists, map(source.joinpath, _SPLATS_AND_CLOUDS)):
         if is_splat(file):
             write_splat(target / file.name, moved_gaussians(read_splat(file)[0], move), after.origin)
         else:

@@ -29,6 +29,8 @@ from tondo.pipeline.models import digest_cameras
 from tondo.progress import Event, Progress
 from tondo.scene.views import Scene
 
+_TO_PICK = "project-points.ply"
+
 
 @dataclass(frozen=True, eq=False)
 class PlacedScan:
@@ -105,7 +107,7 @@ def registered(
         refusal = f"Cannot register {files} to {project.root}: {str(error).rstrip('.')}. The project is unchanged."
         if picks or not len(scene.cloud):
             raise TondoError(refusal) from error
-        points = project.cache / "scans" / "project-points.ply"
+        points = _cached(project, files).with_name(_TO_PICK)
         write_shape(points, Shape(scene.cloud.points + scene.origin, colours=scene.cloud.colours))
         raise TondoError(
             f"{refusal} {'To settle it' if isinstance(error, Ambiguous) else 'If the scan is the right one'}, pick "
@@ -120,7 +122,9 @@ def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_f
     if record and record.units == files.units:
         kept.with_suffix(".json").unlink(missing_ok=True)  # it must not vouch for another cloud
         link_or_copy(cached, kept)
-        cached.unlink(missing_ok=True)
+        for file in cached, cached.with_suffix(".json"):
+            file.unlink(missing_ok=True)
+    (cached.parent / _TO_PICK).unlink(missing_ok=True)  # its frame may be about to change
     note(project, files, scan, scene, scan_from_project)
 
 

@@ -38,7 +38,9 @@ def choose(search: Search, done: Callable[[float], None]) -> Similarity:
     for other in others:
         if not refutes(best, other):  # but it may only have been on its way to the same pose
             other = _at_rest(sparse, surface, other)
-            if settling.separation(sparse, best.pose, other.pose) > SAME and not refutes(best, other):
+            apart = settling.separation(sparse, best.pose, other.pose)
+            snagged = apart < _NUDGE and other.closeness < 0.95 * best.closeness
+            if apart > SAME and not snagged and not refutes(best, other):
                 raise rivalled(best, other)
     return best.pose
 

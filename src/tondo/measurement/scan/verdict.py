@@ -26,16 +26,19 @@ class Standard(NamedTuple):
 BY_PATTERN = Standard(0.1, 0.6)  # furniture may have been moved, and the photos may go on into other rooms
 WITH_COLOUR = Standard(0.25, 0.88)
 BY_SHAPE = Standard(0.25, 0.94)
-AGAINST_COLOUR = Standard(0.85, 0.985)  # as when a scan is coloured by height
+AGAINST_COLOUR = Standard(0.8, 0.97)  # as when a scan is coloured by height
 
 
 def standard(found: Evidence) -> Standard:
-    pattern = (found.pattern or 0) * ((found.pattern or 0) > _SURE / np.sqrt(max(found.on.sum(), 1)))
-    if pattern > 0.35 or (pattern > 0.2 and (found.colour or 0) > 0.7):
-        return BY_PATTERN
-    if found.colour is None or (pattern <= 0.12 and found.colour > 0.6):  # plain paint may match by chance
+    """Unrelated rooms reach a `colour` of 0.5 by their floors and ceilings, and a `pattern` of 0.2 by their edges."""
+    if found.colour is None:
         return BY_SHAPE
-    return WITH_COLOUR if pattern > 0.12 else AGAINST_COLOUR
+    pattern = (found.pattern or 0) * ((found.pattern or 0) > _SURE / np.sqrt(found.on.sum()))
+    if pattern > 0.4 or (pattern > 0.25 and found.colour > 0.7):
+        return BY_PATTERN
+    if pattern > 0.25 and found.colour > 0.5:
+        return WITH_COLOUR
+    return BY_SHAPE if found.colour > 0.6 or (pattern > 0.12 and found.colour > 0.5) else AGAINST_COLOUR
 
 
 def objection(found: Evidence) -> str | None:
