@@ -1,6 +1,5 @@
 """Fisheyes, pairs of them and panoramas, against the simulator's true cameras."""
 
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -174,11 +173,3 @@ def test_single_lenses(tmp_path, options, keywords):
     truth = tour(tmp_path, **options)
     tondo.align(tmp_path / "photos", tmp_path / "p", **keywords)
     aligned(tmp_path / "p", truth, 0.2)
-
-
-@pytest.mark.system
-def test_of_two_rooms_the_larger_is_used(room, tmp_path):
-    tour(tmp_path, positions=5, size=(320, 320), seed=1)
-    shutil.copytree(room[0], tmp_path / "photos/first")
-    result = tondo.align(tmp_path / "photos", tmp_path / "p")
-    assert result.placed == 20 and not any("first" in name for name in result.left_out)

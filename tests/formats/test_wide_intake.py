@@ -89,6 +89,16 @@ def test_panoramas_are_recognised_and_the_odd_photo_among_them_is_named(tmp_path
     assert not usable(out, "00.jpg")[122:, 152:168].any() and usable(out, "00.jpg")[:100].all()
 
 
+@pytest.mark.parametrize("paint", [panorama, frame, scenery])
+def test_a_damaged_photo_in_the_sample_is_only_skipped(tmp_path, out, paint):
+    (source := tmp_path / "in").mkdir()
+    for seed in range(4):
+        Image.fromarray(paint(seed)).save(source / f"{seed}.bmp")
+    (source / "2.bmp").write_bytes((source / "2.bmp").read_bytes()[:3000])
+    intake = take_in(source, out, lens="")
+    assert list(intake.skipped) == ["2.bmp"] and bool(intake.photos[0].wide) == (paint is not scenery)
+
+
 def test_an_object_before_a_plain_backdrop_is_no_panorama(tmp_path, out):
     def studio(seed):
         return np.pad(scenery(seed), ((0, 0), (SIDE // 2, SIDE // 2), (0, 0)), constant_values=200)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from tondo.arrays import Floats
+from tondo.arrays import Bytes, Floats
 from tondo.errors import TondoError
 from tondo.formats.intake_entry import Entry
 from tondo.formats.layout import rig_cameras
@@ -17,7 +18,7 @@ from tondo.formats.sources import FEWEST_PHOTOS
 from tondo.scene.circles import find_circle
 from tondo.scene.dual_fisheye import LENSES, find_circles
 from tondo.scene.panoramas import are_panoramas, has_panorama_shape, states_panorama
-from tondo.scene.photos import read_photo
+from tondo.scene.photos import UnreadablePhoto, read_photo
 
 # "markers" is nothing said of the lens, for a capture that may well show a round disc against black.
 Stated = Literal["", "markers", "ordinary", "fisheye", "dual"]
@@ -121,11 +122,12 @@ def _only(look: Look, kept: list[Entry], entries: list[Entry], split: bool = Fal
 def _look(alike: Sequence[Entry], stated: Stated) -> Look:
     """Of photos of one size."""
     shaped = has_panorama_shape(alike[0].info.size)
-    if not shaped and stated != "dual" and _corner_light(alike[len(alike) // 2]) > _LIT_CORNER:
-        return "ordinary"  # which spares most captures all but one small picture
-    sample = alike[:: 1 + len(alike) // _SAMPLED]
-    # A camera's own panoramas may lie among its raw frames, at the same size.
-    mean: Floats = np.median([read_photo(entry.shot.file, _SIDE)[..., :3] for entry in sample], axis=0)
+    glance = [] if shaped or stated == "dual" else _pictures([alike[len(alike) // 2]])
+    if glance and _corner_light(glance[0]) > _LIT_CORNER:
+        return "ordinary"  # which spares most captures all but one picture
+    if not (pictures := _pictures(alike[:: 1 + len(alike) // _SAMPLED])):
+        return "ordinary"
+    mean: Floats = np.median(pictures, axis=0)  # a camera's own panoramas may lie among its raw frames
     if (pair := find_circles(mean)) and (stated == "dual" or pair[0].radius > _FILLS * max(mean.shape) / 2.4):
         return "dual"
     if shaped and are_panoramas([entry.shot.file for entry in alike]):
@@ -134,6 +136,14 @@ def _look(alike: Sequence[Entry], stated: Stated) -> Look:
     return "fisheye" if circle and (stated == "dual" or circle.radius > _FILLS * min(mean.shape[:2])) else "ordinary"
 
 
-def _corner_light(entry: Entry) -> float:
+def _pictures(entries: Sequence[Entry]) -> list[Bytes]:
+    pictures = []
+    for entry in entries:
+        with suppress(UnreadablePhoto):  # it is named when it is converted
+            pictures.append(read_photo(entry.shot.file, _SIDE)[..., :3])
+    return pictures
+
+
+def _corner_light(picture: Bytes) -> float:
     """The second darkest of the four, as one may hold a date stamp or flare."""
-    return float(np.sort(read_photo(entry.shot.file, 64)[[0, 0, -1, -1], [0, -1, 0, -1], :3].mean(axis=1))[1])
+    return float(np.sort(picture[[0, 0, -1, -1], [0, -1, 0, -1]].mean(axis=1))[1])

@@ -35,14 +35,19 @@ def find_carried(photos: Bytes, inside: Bools, remoteness: Floats) -> Bools:
     `remoteness` (H, W) is 0 at a fisheye's centre or a panorama's horizon, and 1 at the rim or the poles.
     """
     lasting = _lasting(photos) * inside
-    outline = _grown(lasting > min(0.95, 0.5 + 0.8 / np.sqrt(len(photos))), 1)  # few photos agree by chance more easily
+    chance = 0.5 + 0.8 / np.sqrt(len(photos))  # few photos agree more easily
+    outline = _grown(lasting > min(0.95, chance), 1)
     carried, near = np.zeros_like(inside), _grown(outline, 2)
-    for region in _regions(_still(photos) & inside & ~outline):
+    for region in _regions(_still(photos) & inside & ~outline, _SPECK):
         border = _grown(region, 1) & ~region & inside
         if border.any() and near[border].mean() > _OUTLINED and region.sum() < _LARGEST_REGION * inside.sum():
             carried |= region
+    bodies = _grown(carried, 1)
     solid = _grown(carried | ~_grown(~(carried | outline), 5), 7)
     for edge in _regions(outline):
+        # On a straight path, scenery ahead and along the way nearly lasts. It encloses nothing.
+        if (lasting[edge] > min(0.93, chance + 0.18)).mean() < 0.04 and not bodies[edge].any():
+            continue
         # A horizon, or a corridor's lines, can last as well. They are thin, run far, and pass through the middle.
         scenery = remoteness[edge].min() < 0.3 and max(cv2.boundingRect(edge.astype(np.uint8))[2:]) > len(edge) / 3
         carried |= edge & (solid | (remoteness > _ATTACHED)) if scenery else edge
@@ -52,10 +57,10 @@ def find_carried(photos: Bytes, inside: Bools, remoteness: Floats) -> Bools:
         floats = remoteness[part].max() < _ATTACHED and (lasting[part] > _EXACT).mean() < 0.1
         if floats or (part & outline).sum() < _SPECK:
             carried &= ~part
-    for gap in _regions(inside & ~carried, 1):  # a shiny part changes, but is walled in by what does not
+    for gap in _regions(inside & ~carried):  # a shiny part changes, but is walled in by what does not
         if gap.sum() < (_LARGEST_REGION if remoteness[gap].min() > 0.6 else _HOLE) * inside.sum():
             carried |= gap
-    carried = ~_grown(inside & ~carried, 2) & _grown(carried, 2)  # at the rim it goes on beyond what was judged
+    carried = ~_grown(inside & ~carried, 2) & _grown(carried, 4)  # at the rim it goes on beyond what was judged
     # A camera that never moved has no tripod to find, and alignment will say what is wrong.
     return carried if carried.sum() < _MOST_CARRIED * inside.sum() else np.zeros_like(inside)
 
@@ -81,6 +86,6 @@ def _grown(region: Bools, pixels: int) -> Bools:
     return np.asarray(cv2.dilate(region.astype(np.uint8), disc) > 0)
 
 
-def _regions(pixels: Bools, smallest: int = 4) -> list[Bools]:
+def _regions(pixels: Bools, smallest: int = 1) -> list[Bools]:
     _, labels, sizes, _ = cv2.connectedComponentsWithStats(pixels.astype(np.uint8), connectivity=4)
     return [labels == label for label in range(1, len(sizes)) if sizes[label, cv2.CC_STAT_AREA] >= smallest]

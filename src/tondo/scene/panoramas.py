@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tondo.scene.photos import PhotoInfo, describe_photo, read_photo
+from tondo.scene.photos import PhotoInfo, UnreadablePhoto, describe_photo, read_photo
 
 _STATED = re.compile(rb"ProjectionType\W{1,4}equirectangular")
 _SAMPLED = 5
@@ -28,7 +28,10 @@ def are_panoramas(files: Sequence[Path]) -> bool:
 
 
 def _wraps(file: Path) -> bool:
-    pixels = read_photo(file, 512)[..., :3].astype(np.float32)
+    try:
+        pixels = read_photo(file, 512)[..., :3].astype(np.float32)
+    except UnreadablePhoto:  # it is named when it is converted
+        return False
     inward = pixels.shape[1] // 16
     seam, beside, apart = (
         np.abs(pixels[:, one] - pixels[:, other]).mean() for one, other in ((0, -1), (0, 2), (inward, -1 - inward))
