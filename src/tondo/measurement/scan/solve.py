@@ -23,7 +23,7 @@ STAGE = "scan"
 _NEARLY = 0.03  # a separation, within which the two frames were meant to be one
 _BEYOND_DOUBT = 0.6  # a pattern's correlation
 _SEARCHING = "Searching for the scan's place"
-_OTHER_COLOURS = "The scan's colours do not match the photos', so only its shape placed it."
+_OTHER_COLOURS = "The scan's colours hardly match the photos'. Check that it is the right scan."
 _FREE = "The points can slide on the scan, so part of the pose rests on {}, and its error is not in the residual."
 _UNCHECKED = "The project has too few points to fit the scan to, so {}."
 

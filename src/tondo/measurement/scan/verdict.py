@@ -63,8 +63,11 @@ def refutes(best: Evidence, other: Evidence) -> bool:
         return bool(by_shape)
     ours, theirs = (np.arctanh(np.clip([own.colour or 0, own.pattern or 0], -0.99, 0.99)) for own in (best, other))
     least = max(0.12, _SURE * np.sqrt(1 / best.on.sum() + 1 / other.on.sum()))
-    by_colour = standard(best) is not AGAINST_COLOUR and min((ours - theirs).max(), (ours - theirs).sum()) > least
-    return bool(by_colour or (by_shape and (theirs - ours).max() < least))
+    lead = ours - theirs
+    by_colour = min(lead.max(), lead.sum()) > least
+    if standard(best) is AGAINST_COLOUR:  # one small poster on plain walls matches weakly, but its twins not at all
+        by_colour = lead[0] > 2 * least and lead[1] > least / 2 and other.colour < best.colour / 3
+    return bool(by_colour or (by_shape and lead.min() > -least))
 
 
 def rivalled(best: Evidence, rival: Evidence) -> NoFit:
