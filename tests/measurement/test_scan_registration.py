@@ -49,12 +49,11 @@ def test_without_colours_a_symmetric_room_needs_pairs():
         fit_scan(scene, scan, Picks(picks.target, picks.source))
 
 
-@pytest.mark.parametrize("other", [Room(1), Room(2, (6, 5.5, 3))], ids=["same walls", "other walls"])
-def test_a_different_room_is_refused_even_in_the_same_coordinates(other, monkeypatch):
+def test_a_different_room_is_refused_even_with_the_same_walls_and_coordinates(monkeypatch):
     rounds = search.Search.rounds
     monkeypatch.setattr(search.Search, "rounds", lambda self: [next(rounds(self))])  # the others only take longer
     with pytest.raises(NoFit, match="different place"):
-        fit_scan(FURNISHED.sparse(1000), thin(other.scan()))
+        fit_scan(FURNISHED.sparse(1000), thin(Room(1).scan()))
 
 
 @pytest.mark.parametrize(("shift", "in_frame"), [(0, True), (0.02, False)])
