@@ -67,7 +67,7 @@ def test_a_data_set_moves_into_map_coordinates_once(room, tmp_path, capsys):
     assert tondo.align(own, own, scan=scan).scan["already_in_frame"] and tondo.align(data, own).units == "m"
     project = Project.open(own)
     placed = scan_in_scene(project, scene := project.scene(), scan, silent)
-    assert np.abs(placed.shape.points + scene.origin - TO_MAP.shift).max() < 5
+    assert np.abs(placed.points + scene.origin - TO_MAP.shift).max() < 5
     assert contents(own) == before
     assert tondo.align(own, own, scan=next(own.glob("scans/*.ply"))).scan["already_in_frame"]
     with pytest.raises(tondo.TondoError, match="A scan set the size"):
@@ -80,7 +80,7 @@ def test_for_training_it_is_the_scan_that_moves(room):
     with pytest.raises(tondo.TondoError, match="Give -o a new folder"):
         tondo.align(data, data, scan=scan, scan_pairs=pairs)
     placed = scan_in_scene(project, project.scene(), scan, silent)
-    points, normals = TO_MAP(placed.shape.points) - TO_MAP.shift, placed.shape.normals @ TO_MAP.rotation.T
+    points, normals = TO_MAP(placed.points) - TO_MAP.shift, placed.normals @ TO_MAP.rotation.T
     ceiling = points[:, 2] > 1.39
     assert np.median(points[ceiling, 2]) == pytest.approx(1.4, abs=0.003) and np.median(normals[ceiling, 2]) < -0.99
     assert contents(data / "sparse") == before and not project.scene().units
