@@ -100,6 +100,14 @@ def test_a_step_has_the_references_loss_and_gradients(made, width, height, maske
     assert_gradients_match(back_end.read("first"), parameters.grad)
 
 
+def test_a_slant_changes_the_order_as_in_the_reference(made):
+    rows, fisheye, (black, still) = random_rows(13, 200, -1.5), camera(32, 30, "fisheye"), ((0.0,) * 3, torch.zeros(9))
+    slanted = layout.viewpoint(fisheye, 3, 0.2, slant=(0.4, -0.2, 0.3))
+    image = made(rows).render(slanted, black)
+    assert np.abs(image - reference.render(torch.tensor(rows), slanted, black, still).numpy()).mean() < 1e-4
+    assert np.abs(image - made(rows).render(layout.viewpoint(fisheye, 3, 0.2), black)).mean() > 1e-3
+
+
 def test_blending_takes_any_number_of_channels():
     rows, channels = random_rows(6, 200), 11
     narrow = CpuBackEnd(rows)

@@ -51,7 +51,8 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
     command("demo", "the whole job on a simulated capture, with nothing to download", flags.demo)
     command("capture", "photograph an object in a turntable studio, or from an arm", studio.capture_flags)
     command("align", "find where each photo was taken from", flags.alignment)
-    command("train", "train a Gaussian splat, or run stereo, on aligned photos", flags.project, flags.training)
+    training = flags.project, flags.training, flags.training_scan
+    command("train", "train a Gaussian splat, or run stereo, on aligned photos", *training)
     command("mesh", "make a textured mesh from a model", flags.project, meshing.mesh_flags, flags.device)
     command("clean", "remove floaters from a splat, a cloud or a mesh, and crop it", editing.clean_flags)
     command("scale", "set a project's real size from two points", flags.project, editing.scale_flags)

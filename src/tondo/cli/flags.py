@@ -59,6 +59,11 @@ def training(parser: ArgumentParser) -> None:
     device(group)
 
 
+def training_scan(parser: ArgumentParser) -> None:
+    said = "a laser scan to start from, and to hold the surface to"
+    parser.add_argument("--scan", metavar="FILE", type=Path, action=Several, help=said)
+
+
 def device(parser: "ArgumentParser | _ArgumentGroup") -> None:
     parser.add_argument("--device", metavar="D", help="cpu, cuda, or auto for an NVIDIA card that works (the default)")
 
@@ -149,4 +154,4 @@ def conversion(parser: ArgumentParser) -> None:
     add("input", metavar="IN", type=Path, help="cameras from RealityCapture, Metashape, Meshroom, COLMAP or nerfstudio")
     add("output", metavar="OUT", type=Path, help="the file or folder to write")
     add("--photos", metavar="DIR", type=Path, help="the photos, where IN does not lead to them")
-    add("--to", choices=["transforms", "xmp", "colmap", "undistorted"], help="the format (default: from OUT's name)")
+    add("--to", choices=["transforms", "xmp", "colmap", "undistorted", "cubemap"], help="default: from OUT's name")

@@ -34,6 +34,10 @@ from tondo.stereo.depth import estimate_depth, refine_depth
 TOLERANCE = 0.003  # a Gaussian at the very edge of 1/255 may count on one side only
 _WIDTH, _HEIGHT, _GAUSSIANS = 45, 27, 200
 _BACKGROUND = 0.2, 0.5, 0.7
+_WIDE = (
+    Lens("FISHEYE", _WIDTH, _HEIGHT, (13, 12, 21.1, 14.3)),
+    Lens("EQUIRECTANGULAR", _WIDTH, _HEIGHT, (2 * _WIDTH, _HEIGHT)),
+)
 
 
 def errors(card: Device) -> Iterator[tuple[str, float]]:
@@ -44,18 +48,21 @@ def errors(card: Device) -> Iterator[tuple[str, float]]:
     rows[:3, SCALE:ROTATION] += 2  # larger than the picture
     rows[:, HIGHER_BANDS:] *= 0.3
     picture = Picture(_camera(0.0), random.integers(0, 256, (_HEIGHT, _WIDTH, 3), np.uint8))
-    yield from _against_reference(card, rows, picture)
+    yield from _against_reference(card, rows, picture, Loss(0.7, 2.0, 0.3, 5), Loss())
+    for lens in _WIDE:
+        among = Camera(lens, look_at(np.array([0.3, -0.6, 0.1]), np.zeros(3)))
+        yield from _against_reference(card, rows[3:], Picture(among, picture.colour), Loss(window=5))
     yield from _against_cpu(card, rows, picture, random.standard_normal(480, np.float32))
     yield from _stereo(card, picture)
 
 
-def _against_reference(card: Device, rows: Floats, picture: Picture) -> Iterator[tuple[str, float]]:
+def _against_reference(card: Device, rows: Floats, picture: Picture, *losses: Loss) -> Iterator[tuple[str, float]]:
     view, back_end = viewpoint(picture.camera, 3, 0.2, (1.1, 0.9, 1.0)), back_end_on(card, rows)
     leaves = torch.tensor(rows).double().requires_grad_(), torch.zeros(CORRECTIONS).double().requires_grad_()
     image = reference.render(leaves[0], view, (*_BACKGROUND, 0.0, 0.0), leaves[1])
     yield "the picture", _error(back_end.render(view, (*_BACKGROUND, 0.0, 0.0)), image.detach())
     photo = torch.tensor(picture.colour / 255).permute(2, 0, 1)
-    for weights in Loss(0.7, 2.0, 0.3, 5), Loss():
+    for weights in losses:
         # With no memory in the first moment, a step leaves its gradient there.
         back_end.step(view, back_end.prepare(picture), _BACKGROUND, weights, Rates(betas=(0.0, 0.9)))
         [result], loss = (

@@ -17,6 +17,7 @@ from tondo.kernels.compile import announcing_compilation
 from tondo.measurement.distances import CloudTarget
 from tondo.measurement.scores import score
 from tondo.pipeline.measure_inputs import Input, check_comparable, read_reference
+from tondo.pipeline.train_scan import fair_patches
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import distance
 
@@ -57,6 +58,7 @@ class Measurement:
     completeness: float | None = None
     fscore: float | None = None
     chamfer: float | None = None
+    withheld_only: bool = False  # for a model that learned from a scan
 
 
 def measure(
@@ -98,6 +100,7 @@ def measure(
     part = own.cropped(box)
     result = _dimensions(part)
     if reference is not None:
+        patches = fair_patches(sources[0], sources[1], noting)
         progress(Event(STAGE, f"Reading {sources[1].name}", 0))
         other = read_reference(sources[1], reference_units or units, planes, box, noting)
         warnings += other.doubts()
@@ -106,6 +109,8 @@ def measure(
             warnings += check_comparable(own, other, threshold)
         # Each part is measured to the whole of the other, so that the box's walls add no error.
         other_part = other.cropped(box)
+        if patches:
+            part, other_part = part.withheld(patches), other_part.withheld(patches)
         errors = other.target.distances(part.samples, _telling(progress, "Distances to the reference", 0.3, 0.7))
         gaps = np.abs(own.target.distances(other_part.samples, _telling(progress, "Completeness", 0.7, 0.9)))
         cloud = "planes" if other.planes else "cloud"
@@ -115,6 +120,7 @@ def measure(
             method=f"{'mesh' if own.mesh else 'cloud'} to {'mesh' if other.mesh else cloud}",
             signed=other.target.signed or part.samples.normals is not None,
             threshold=threshold,
+            withheld_only=bool(patches),
             **asdict(score(errors, gaps, threshold)),
         )
         warnings += _sparseness(other, result)

@@ -20,6 +20,7 @@ from tondo.measurement.sizes import span, suggests_units, unit_of_larger
 from tondo.measurement.solid import Solid, solid
 from tondo.progress import Event, Progress
 from tondo.reporting.words import counted, distance
+from tondo.scene.patches import Patches
 
 _PROBES = 2000
 _MOST_POINTS, _THINNED_POINTS = 12_000_000, 4_000_000
@@ -56,6 +57,13 @@ class Input:
         if not len((part := within(whole, box)).points):
             raise nothing_inside(self.path, whole.points)
         return Input(self.path, part)
+
+    def withheld(self, patches: Patches) -> "Input":
+        if not (rows := patches.scored(self.samples.points)).any():
+            raise TondoError(
+                f"No part of {self.path} lies where the scan was withheld. Check its frame, and any --crop."
+            )
+        return Input(self.path, self.samples.only(rows))
 
     def doubts(self) -> list[str]:
         doubts = []

@@ -62,6 +62,8 @@ def parted(keywords: RunKeywords) -> tuple[AlignmentKeywords, TrainingKeywords]:
     ours = AlignmentKeywords.__annotations__
     aligning = cast(AlignmentKeywords, {name: value for name, value in keywords.items() if name in ours})
     learning = cast(TrainingKeywords, {name: value for name, value in keywords.items() if name not in ours})
+    if keywords.get("scan") and keywords.get("method") != MVS:
+        learning["scan"] = keywords["scan"]
     return aligning, learning
 
 

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tondo.arrays import Floats
 from tondo.errors import TondoError
@@ -32,18 +33,11 @@ from tondo.scene.views import Scene
 _TO_PICK = "project-points.ply"
 
 
-@dataclass(frozen=True, eq=False)
-class PlacedScan:
-    """`shape` is in the scene's own frame, without its origin. Its unit normals face the scanner where the file says
-    where that stood, and otherwise either way. `spacing` is the side of a thinned cell, in the scene's units."""
+def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progress) -> Shape:
+    """Thinned, in the scene's frame, with normals that face the scanner or else the nearest camera.
 
-    shape: Shape
-    spacing: float
-    digest: str
-
-
-def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progress) -> PlacedScan:
-    """A scan that `align` never saw is registered now, and it is the scan that moves."""
+    A scan that `align` never saw is registered now, and it is the scan that moves.
+    """
     files, whole = as_before(project, ScanFiles.of(file)), project.scene()
     scan, record = thinned_scan(project, files, progress), ScanRecord.beside(_kept(project, files))
     if record and record.scan_from_project and record.cameras == _frame(whole):
@@ -55,9 +49,12 @@ def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progres
         for said in (f"The scan {where}.", *fit.warnings):
             progress(Event(STAGE, said))
     back, shape = (move @ Similarity(shift=scene.origin)).inverse(), scan.shape
-    normals = None if shape.normals is None else (shape.normals @ move.rotation).astype(np.float32)
-    placed = replace(shape, points=back(shape.points), normals=normals)
-    return PlacedScan(placed, back.scale * scan.spacing, files.digest)
+    assert shape.normals is not None
+    points, normals = back(shape.points), (shape.normals @ move.rotation).astype(np.float32)
+    if not scan.facing:
+        cameras = scene.positions[KDTree(scene.positions).query(points, workers=-1)[1]]
+        normals *= np.copysign(1, np.einsum("nc,nc->n", normals, cameras - points))[:, None]
+    return replace(shape, points=points, normals=normals)
 
 
 def as_before(project: Project, files: ScanFiles) -> ScanFiles:

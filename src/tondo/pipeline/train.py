@@ -92,7 +92,9 @@ def _train_on(
         windows = subject_windows(views, longest_side(CPU))  # so that a change of device keeps the crop
         downscale = options.downscale or _working_downscale(views, windows, earlier, device)
         scan = TrainingScan(options.scan, options.holdout != 0) if options.scan else None
-        recipe = Recipe(options.method, options.seed, float(downscale), digest_inputs(views), scan and scan.label)
+        recipe = Recipe(
+            options.method, options.seed, float(downscale), digest_inputs(views), scan.label if scan else None
+        )
         earlier = earlier if earlier and earlier.recipe == recipe else None
         if earlier and not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
             progress(Event(STAGE, f"{name} is already trained. A larger --steps or --minutes carries it on."))

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tondo.errors import TondoError
+from tondo.formats.model_record import RECORD_FILE, ModelRecord
 from tondo.formats.project import Project
 from tondo.formats.scan_files import Paths, ScanFiles
-from tondo.formats.shapes import write_shape
+from tondo.formats.shapes import read_shape, write_shape
 from tondo.geometry.shape import Shape
 from tondo.pipeline.models import PATCHES_FILE
-from tondo.pipeline.scans import scan_in_scene
 from tondo.progress import Event, Progress
 from tondo.scene.patches import Patches
 from tondo.scene.views import Scene
-from tondo.splat.session import STAGE
+
+STAGE = "scan"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class TrainingScan:
 
     def place(self, project: Project, scene: Scene, progress: Progress) -> tuple[Shape, Patches | None]:
         """The part to learn from, in the scene's frame."""
-        scan = scan_in_scene(project, scene, self.files, progress).shape
+        from tondo.pipeline.scans import scan_in_scene  # SciPy is slow to import
+
+        scan = scan_in_scene(project, scene, self.files, progress)
         if not self.withholds:
             progress(Event(STAGE, "Learning from the whole scan, which therefore cannot measure this model."))
             return scan, None
@@ -39,3 +43,20 @@ class TrainingScan:
 
 def write_patches(folder: Path, patches: Patches, scene: Scene) -> None:
     write_shape(folder / PATCHES_FILE, Patches(patches.centres + scene.origin, patches.withheld).shape)
+
+
+def fair_patches(file: Path, reference: Path, progress: Progress) -> Patches | None:
+    """Where a file in a model's folder may be scored, if that model learned from a scan."""
+    folder = file.resolve().parent
+    if not (folder / RECORD_FILE).exists() or not (scan := ModelRecord.load(folder).scan):
+        return None
+    if scan["withheld"]:
+        progress(Event(STAGE, f"{file} learned from a scan, so it is scored only on the patches that were withheld."))
+        return Patches.read(read_shape(folder / PATCHES_FILE))
+    if ScanFiles.of(reference).digest == scan["digest"]:
+        raise TondoError(
+            f"{file} learned from the whole of {reference}, which therefore cannot measure it. "
+            "Train another model without --holdout 0, so that some of the scan is withheld."
+        )
+    progress(Event(STAGE, f"{file} learned from a whole scan. These figures are fair only if {reference} is another."))
+    return None

@@ -17,7 +17,7 @@ from tondo.scene.views import Scene
 
 Falloff = tuple[float, ...]  # the logarithm of the brightness, at `_KNOTS`
 
-_KNOTS = np.linspace(0, 1, 11) ** (1 / 3)  # of the lens's reach; closer together where the light changes faster
+_KNOTS = np.linspace(0, 1, 15) ** 0.5  # of the lens's reach; closer together where the light changes faster
 _SIDE, _MOST_PHOTOS, _LEAST_SIGHTINGS = 200, 160, 1000
 _DARKEST, _BRIGHTEST = 16, 245
 _STIFFNESS, _OUTLIER = 30.0, 0.08
@@ -43,7 +43,7 @@ def estimate_falloff(scene: Scene) -> Falloff | None:
             columns -= np.array([(np.bincount(group, weights * column) / total)[group] for column in columns])
         products = (columns * weights) @ columns.T
         curve = np.linalg.solve(
-            products[:-1, :-1] + _STIFFNESS * bends.T @ bends + np.eye(len(hats)), products[-1, :-1]
+            products[:-1, :-1] + _STIFFNESS * bends.T @ bends + 0.01 * np.eye(len(hats)), products[-1, :-1]
         )
         weights = 1 / (1 + ((columns[-1] - curve @ columns[:-1]) / _OUTLIER) ** 2)
     return tuple(np.minimum.accumulate([0.0, *curve]).round(4).tolist())

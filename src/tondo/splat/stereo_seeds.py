@@ -24,6 +24,7 @@ from tondo.stereo.neighbours import Neighbours, depth_range
 _NEIGHBOURS = 4
 _BLACK = 6  # grey levels that the black background already shows well enough
 _GUESS_SHARE = 0.3  # how densely guessed depths are seeded, beside confirmed ones
+_PLAIN_ON_A_SCAN = _GUESS_SHARE  # a scan confirms bare walls too, which need no more for that
 _SKIRT_CELLS, _SKIRT_MARGIN = 12, 4  # across a photo, and beyond each of its edges
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -60,7 +61,7 @@ def stereo_seeds(
     if loose_hull:
         for index, one in enumerate(maps):
             maps[index], sure[index] = on_loose_hull(one, sure[index], loose_hull)
-    surface = _cover_surfaces(maps, sure, count)
+    surface = _cover_surfaces(maps, sure, count, _PLAIN_ON_A_SCAN if data.scan else 1.0)
     surface = surface.only(~_in_free_space(surface.points, maps, measured))
     parts = [surface, _unseen_sparse_points(data, maps, count // 4)] if tied else [surface]
     if not (hull or loose_hull):  # round a subject that is cut out, space is empty
@@ -99,8 +100,8 @@ def _subject(picture: Picture, doubtful: bool = False) -> Bools:
     return shown if picture.known is None else shown & (picture.known > 0)
 
 
-def _cover_surfaces(maps: list[DepthMap], sure: list[Bools], count: int) -> Seeds:
-    """Each surface once, however many photos saw it, and more densely where it has detail."""
+def _cover_surfaces(maps: list[DepthMap], sure: list[Bools], count: int, plain: float) -> Seeds:
+    """Each surface once, however many photos saw it, and more densely where it has detail than the `plain` need."""
     parts: list[Seeds] = []
     needs, thresholds = [], []
     # Confirmed depths first. Guesses then go only where a photo would otherwise see nothing at all.
@@ -113,7 +114,7 @@ def _cover_surfaces(maps: list[DepthMap], sure: list[Bools], count: int) -> Seed
             new &= _subject(one.picture) & ~trusted if guessing else trusted
             pixel_size = 1 / (one.nearness[new] * one.picture.camera.lens.focal[0])
             parts.append(Seeds(one.points(new), one.picture.colour[new], pixel_size))
-            needs.append(_detail(one.picture)[new] * (_GUESS_SHARE if guessing else 1))
+            needs.append((plain + _detail(one.picture)[new]) * (_GUESS_SHARE if guessing else 1))
             rows, columns = np.nonzero(new)
             thresholds.append((0.7548776662 * columns + 0.5698402910 * rows) % 1)  # spreads any share evenly
     need, everything = np.concatenate(needs), _joined(parts)
@@ -130,7 +131,7 @@ def _near_view(one: DepthMap, parts: list[Seeds]) -> Floats:
 
 def _detail(picture: Picture) -> Floats:
     grey = cv2.cvtColor(picture.colour, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.asarray(1 + cv2.blur(np.abs(grey - cv2.blur(grey, (3, 3))), (3, 3)), np.float32)
+    return np.asarray(cv2.blur(np.abs(grey - cv2.blur(grey, (3, 3))), (3, 3)), np.float32)
 
 
 def _in_free_space(points: Floats, maps: list[DepthMap], sure: list[Bools]) -> Bools:

@@ -14,12 +14,12 @@ from tondo.scene.pictures import reduce_picture
 from tondo.splat.corrections import CorrectionRates, Corrections
 from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
 from tondo.splat.lessons import Lesson
-from tondo.splat.viewers import STEPS_BETWEEN, keep_narrow, slant
 from tondo.splat.raster.back_end import PARTS, BackEnd, back_end_on
 from tondo.splat.raster.layout import NEAR, Rates, as_rows, from_rows, viewpoint
 from tondo.splat.schedule import Moment
 from tondo.splat.strategies.base import Strategy
 from tondo.splat.turning import Ring
+from tondo.splat.viewers import STEPS_BETWEEN, keep_narrow, slant
 
 
 @dataclass

@@ -7,6 +7,7 @@ from tondo.splat.strategies.base import Strategy
 from tondo.splat.strategies.classic import Original, Splatfacto
 from tondo.splat.strategies.held import Held
 from tondo.splat.strategies.mcmc import Mcmc
+from tondo.splat.strategies.on_scan import OnScan
 from tondo.splat.strategies.turntable import default_strategy
 
 STRATEGIES: dict[str, Callable[[Dataset, float], Strategy]] = {
@@ -21,4 +22,4 @@ STRATEGIES: dict[str, Callable[[Dataset, float], Strategy]] = {
 def strategy_for(method: str, data: Dataset, work: float) -> Strategy:
     """With a scan, every method is held to it."""
     free = STRATEGIES[method]
-    return Held(data, work, free) if data.scan and free is not Held else free(data, work)
+    return OnScan(data, work, free) if data.scan and free is not Held else free(data, work)

@@ -25,6 +25,7 @@ _GROWTH_ENDS = 0.7
 _USEFUL_EPOCHS = 200
 _SEEDED_SHARE = 0.4
 _STEPS_BETWEEN_GROWTH = 50
+_SHEEN_AMID_CAMERAS = 0.3  # viewers walk about such a scene, and see each surface from sides that no photo did
 _LEAST_MEGAPIXELS = 0.008  # no photo is reduced below this
 
 
@@ -67,7 +68,7 @@ class Default(Strategy):
             rotation=0.007 * pace,
             opacity=0.06 * pace,
             colour=0.012 * pace,
-            higher_bands=0.0015 * pace * self._restraint,
+            higher_bands=0.0015 * pace * self._restraint * (_SHEEN_AMID_CAMERAS if self.data.wide else 1),
             betas=(0.8, 0.98),
             only_visible=True,
         )

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from tondo.arrays import Floats
+from tondo.arrays import Floats, Ints
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.transforms import rotation_from_wxyz
 from tondo.splat.dataset import Dataset
@@ -58,20 +58,31 @@ class Held(Strategy):
 
     def refine(self, back_end: BackEnd, moment: Moment, random: Generator) -> None:
         self._free.refine(back_end, moment, random)
-        if moment.every(_STEPS_BETWEEN):
+        if self._due(moment):
             back_end.write("values", SHAPES, self._held(back_end.read("values", SHAPES)))
 
+    def _due(self, moment: Moment) -> bool:
+        return moment.every(_STEPS_BETWEEN)
+
     def _held(self, shapes: Floats) -> Floats:
+        rows, normals, heights = self._over(shapes, (_WITHIN if self.data.cut_out else _BEHIND) * self._pixel)
+        near = heights < _IN_FRONT * self._pixel
+        rows, normals, heights = rows[near], normals[near], heights[near]
+        shapes[rows, OPACITY] = np.maximum(shapes[rows, OPACITY], logit(_LEAST_OPACITY))
+        return self._laid(shapes, rows, normals, heights - heights.clip(-_SLACK * self._pixel, _SLACK * self._pixel))
+
+    def _over(self, shapes: Floats, reach: float) -> tuple[Ints, Floats, Floats]:
+        """The rows that lie over or under the surface and not beyond its edge, its normals there, and their heights."""
         means = np.nan_to_num(shapes[:, MEANS])
-        reach = (_WITHIN if self.data.cut_out else _BEHIND) * self._pixel
         distances, nearest = self._tree.query(means, eps=0.3, distance_upper_bound=reach, workers=-1)
         rows = np.flatnonzero(np.isfinite(distances))
         normals = self._normals[nearest[rows]]
         heights = np.einsum("nc,nc->n", means[rows] - self._points[nearest[rows]], normals)
-        over = (heights < _IN_FRONT * self._pixel) & (distances[rows] < 1.5 * np.abs(heights) + 3 * self._pixel)
-        rows, normals, heights = rows[over], normals[over], heights[over]
-        shapes[rows, MEANS] -= (heights - heights.clip(-_SLACK * self._pixel, _SLACK * self._pixel))[:, None] * normals
-        shapes[rows, OPACITY] = np.maximum(shapes[rows, OPACITY], logit(_LEAST_OPACITY))
+        over = distances[rows] < 1.5 * np.abs(heights) + 3 * self._pixel
+        return rows[over], normals[over], heights[over]
+
+    def _laid(self, shapes: Floats, rows: Ints, normals: Floats, excess: Floats) -> Floats:
+        shapes[rows, MEANS] -= excess[:, None] * normals
         shapes[rows, SCALES], shapes[rows, ROTATION:OPACITY] = _flattened(
             shapes[rows], normals, _THICKNESS * self._pixel
         )
