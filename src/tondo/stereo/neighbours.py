@@ -37,6 +37,8 @@ def depth_range(scene: Scene, index: int) -> tuple[float, float, float]:
 def _range_from_cameras(scene: Scene, index: int) -> tuple[float, float, float]:
     """Round the place where the cameras' axes meet or, where they do not, what their spacing can measure."""
     positions, camera = scene.positions, scene.views[index].camera
+    if camera.lens.wide or scene.views[index].cut:
+        return _range_around(positions - camera.position)
     axes = np.array([view.camera.forward for view in scene.views])
     across = np.eye(3) - axes[:, :, None] * axes[:, None, :]
     field = max(camera.lens.width, camera.lens.height) / camera.lens.focal[0]
@@ -48,6 +50,15 @@ def _range_from_cameras(scene: Scene, index: int) -> tuple[float, float, float]:
     gaps = np.sort(np.linalg.norm(positions - camera.position, axis=1))[1:5]
     gap = float(gaps.mean()) if gaps.any() else 1.0
     return 1.5 * gap / field, 8 * gap / field, 100 * gap / field
+
+
+def _range_around(others: Floats) -> tuple[float, float, float]:
+    """Wide cameras look every way, so their axes meet among them, where nothing is. The walls lie round their path."""
+    distances = np.linalg.norm(others, axis=1)
+    gaps = np.sort(distances[distances > 0.01 * distances.mean()])[:8]  # not the other parts of this photo
+    breadth = float(np.sqrt(max(np.linalg.eigvalsh(np.cov(others.T, bias=True))[1], 0)))
+    typical = max(3 * float(gaps.mean()) if len(gaps) else 1.0, 3 * breadth)
+    return typical / 8, typical, 20 * typical
 
 
 def choose_neighbours(
