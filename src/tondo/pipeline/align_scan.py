@@ -48,15 +48,16 @@ def align_to_scan(
     source, files = _holder_of_models(input, project), scans.as_before(project, files)
     with all_locked(source, project):
         aligned = project.recorded("align") or asdict(result) | {"inputs": ""}
-        earlier = aligned.get("scan") or {}
+        earlier, scene = aligned.get("scan") or {}, project.scene()
         if (
             earlier.get("digest") == files.digest
             and picked in (None, earlier["pairs"])
-            and scans.is_placed(project, files)
+            and scans.is_placed(project, scene, files.digest)
+            and files == scans.as_before(project, replace(files, units=None))
         ):
             progress(Event(STAGE, f"{project.root} is in this scan's frame already."))
             return replace(result, units="m", scan=earlier | _UNMOVED)
-        scene, thinned = project.scene(), scans.thinned_scan(project, files, progress)
+        thinned = scans.thinned_scan(project, files, progress)
         fit = scans.registered(project, scene, files, thinned, picks, progress)
         move = fit.scan_from_project
         if not fit.already_in_frame:

@@ -74,7 +74,7 @@ class Input:
             if models.name == "models" and not read_json(models.parent / "project.json").get("units"):
                 doubts += [
                     f"{self.path} is from a project of unknown scale, so these are no real lengths. "
-                    "Set its size with `tondo scale`."
+                    "Set its size with `tondo scale` or `tondo align --scan`."
                 ]
         return doubts
 

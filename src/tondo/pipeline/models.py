@@ -13,7 +13,7 @@ from tondo.formats.project import Project
 from tondo.formats.splat_ply import read_splat
 from tondo.geometry.cloud import Cloud
 from tondo.scene.model import Model
-from tondo.scene.views import View
+from tondo.scene.views import Scene, View
 
 SPLAT_FILE, POINTS_FILE = "splat.ply", "points.ply"
 UNCLEANED_FILE, OBJECT_FILE = "uncleaned.ply", "object.ply"
@@ -36,8 +36,7 @@ def load_model(project: Project, name: str | None) -> tuple[str, ModelRecord, Mo
     record = ModelRecord.load(folder)
     if not record.finished:
         raise TondoError(f"{folder} has not finished training. Run the same `tondo train` again to finish it.")
-    scene, trained_on = project.scene(), set(record.trained_on)
-    if not record.inputs.startswith(digest_cameras(v for v in scene.views if v.name in trained_on)):
+    if not has_cameras_of(scene := project.scene(), record):
         raise TondoError(f"The cameras of {project.root} have changed since {name} was trained. Train it again.")
     if record.method != MVS:
         return name, record, SplatModel(read_splat(folder / SPLAT_FILE)[0])
@@ -45,6 +44,11 @@ def load_model(project: Project, name: str | None) -> tuple[str, ModelRecord, Mo
 
     cloud = read_cloud(folder / POINTS_FILE)
     return name, record, DotModel(Cloud(cloud.points - scene.origin, cloud.colours))
+
+
+def has_cameras_of(scene: Scene, record: ModelRecord) -> bool:
+    trained_on = set(record.trained_on)
+    return record.inputs.startswith(digest_cameras(view for view in scene.views if view.name in trained_on))
 
 
 def model_file(folder: Path, record: ModelRecord) -> Path:

@@ -39,7 +39,7 @@ def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progres
     A scan that `align` never saw is registered now, and it is the scan that moves.
     """
     files, whole = as_before(project, ScanFiles.of(file)), project.scene()
-    scan, record = thinned_scan(project, files, progress), ScanRecord.beside(_kept(project, files))
+    scan, record = thinned_scan(project, files, progress), ScanRecord.beside(_kept(project, files.digest))
     if record and record.scan_from_project and record.cameras == _frame(whole):
         move = Similarity.of_matrix(record.scan_from_project)
     else:
@@ -59,13 +59,13 @@ def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progres
 
 def as_before(project: Project, files: ScanFiles) -> ScanFiles:
     """With the unit that this scan was given last time, unless it has one now."""
-    record = ScanRecord.beside(_kept(project, files))
+    record = ScanRecord.beside(_kept(project, files.digest))
     return replace(files, units=record.units) if record and not files.units else files
 
 
 def thinned_scan(project: Project, files: ScanFiles, progress: Progress) -> Thinned:
     """Until it is known to belong to the project, it is kept only in the cache."""
-    for cloud in _kept(project, files), _cached(project, files):
+    for cloud in _kept(project, files.digest), _cached(project, files):
         with suppress(TondoError):
             record = ScanRecord.beside(cloud)
             if record and record.units == files.units and (shape := read_shape(cloud)).normals is not None:
@@ -114,7 +114,7 @@ def registered(
 
 def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_from_project: Similarity) -> None:
     """Store the scan, and where it lies for the cameras of `scene`."""
-    kept, cached = _kept(project, files), _cached(project, files)
+    kept, cached = _kept(project, files.digest), _cached(project, files)
     record = ScanRecord.beside(cached)
     if record and record.units == files.units:
         kept.with_suffix(".json").unlink(missing_ok=True)  # it must not vouch for another cloud
@@ -128,20 +128,23 @@ def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_f
 def note(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, move: Similarity | None = None) -> None:
     """Only where it lies. Without a `move`, that is in the frame of `scene`."""
     matrix = (move or Similarity()).matrix.tolist()
-    ScanRecord(scan.spacing, scan.read, scan.facing, files.units, _frame(scene), matrix).save(_kept(project, files))
+    ScanRecord(scan.spacing, scan.read, scan.facing, files.units, _frame(scene), matrix).save(
+        _kept(project, files.digest)
+    )
 
 
-def is_placed(project: Project, files: ScanFiles) -> bool:
-    record = ScanRecord.beside(_kept(project, files))
-    return bool(record and (record.units, record.cameras) == (files.units, _frame(project.scene())))
+def is_placed(project: Project, scene: Scene, digest: str) -> bool:
+    """Whether the scan of that digest was found to be in the frame of `scene`."""
+    record = ScanRecord.beside(_kept(project, digest))
+    return bool(record and record.cameras == _frame(scene) and record.scan_from_project == np.eye(4).tolist())
 
 
 def _frame(scene: Scene) -> str:
     return f"{digest_cameras(scene.views)} {scene.origin.tolist()}"
 
 
-def _kept(project: Project, files: ScanFiles) -> Path:
-    return project.root / "scans" / f"{files.digest}.ply"
+def _kept(project: Project, digest: str) -> Path:
+    return project.root / "scans" / f"{digest}.ply"
 
 
 def _cached(project: Project, files: ScanFiles) -> Path:

@@ -2,20 +2,16 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from tondo.device import CPU, Device
-from tondo.errors import TondoError
-from tondo.formats.files import writing
 from tondo.formats.model_record import RECORD_FILE, ModelRecord
 from tondo.formats.project import Project
-from tondo.formats.splat_ply import read_splat, write_splat
+from tondo.formats.splat_ply import write_splat
 from tondo.geometry.boxes import box_of
 from tondo.geometry.transforms import rigid
 from tondo.kernels.compile import announcing_compilation
@@ -25,15 +21,23 @@ from tondo.pipeline.devices import choose_device, release_card
 from tondo.pipeline.models import HELD, MVS, POINTS_FILE, SPLAT_FILE, UNCLEANED_FILE, digest_inputs, model_file
 from tondo.pipeline.options import TrainingKeywords, TrainingOptions
 from tondo.pipeline.stereo_run import StereoRun
+from tondo.pipeline.train_history import (
+    cleaning_of,
+    continued,
+    earlier_history,
+    exported,
+    set_aside,
+    wants_more,
+    working_downscale,
+)
 from tondo.pipeline.train_scan import TrainingScan, write_patches
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import counted, duration
 from tondo.scene.framing import Windows, subject_windows
-from tondo.scene.pictures import choose_downscale
 from tondo.scene.views import View
-from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, read_history, write_checkpoint
+from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, write_checkpoint
 from tondo.splat.dataset import Dataset
-from tondo.splat.schedule import LONGEST_SIDES, Budget, Clock, Moment, Stopwatch, default_budget, longest_side
+from tondo.splat.schedule import Clock, Stopwatch, default_budget, longest_side
 from tondo.splat.session import STAGE, fit
 from tondo.splat.strategies import strategy_for
 from tondo.splat.trainer import Trainer
@@ -88,32 +92,31 @@ def _train_on(
         if options.method == MVS:
             run = StereoRun(opened, scene.subset(views), device, options.downscale)
             return _by_stereo(run, name, [view.name for view in held_out], lambda: clock() - began, progress)
-        earlier = _earlier_history(folder)
+        earlier = earlier_history(folder)
         windows = subject_windows(views, longest_side(CPU))  # so that a change of device keeps the crop
-        downscale = options.downscale or _working_downscale(views, windows, earlier, device)
+        downscale = options.downscale or working_downscale(views, windows, earlier, device)
         scan = TrainingScan(options.scan, options.holdout != 0) if options.scan else None
         recipe = Recipe(
             options.method, options.seed, float(downscale), digest_inputs(views), scan.label if scan else None
         )
         earlier = earlier if earlier and earlier.recipe == recipe else None
-        if earlier and not _wants_more(earlier, options.budget) and (done := _exported(folder, earlier)):
+        if earlier and not wants_more(earlier, options.budget) and (done := exported(folder, earlier)):
             progress(Event(STAGE, f"{name} is already trained. A larger --steps or --minutes carries it on."))
             replace(done, held_out=[view.name for view in held_out]).save(folder)
             return _result(folder, done)
-        surface, patches = scan.place(opened, scene, progress) if scan else (None, None)
-        if not earlier or not (folder / CHECKPOINT_FILE).exists():
-            earlier = None
-            _set_aside(opened, name, progress)
-
-        if patches:
+        earlier = earlier if (folder / CHECKPOINT_FILE).exists() else None
+        surface, patches = scan.place(opened, scene, folder if earlier else None, progress) if scan else (None, None)
+        if not earlier:
+            set_aside(opened, name, progress)
             write_patches(folder, patches, scene)
+
         if options.method == HELD and not scan:
             from tondo.pipeline.mesh_steps import measured_surface
 
             surface = measured_surface(StereoRun(opened, scene.subset(views), device), progress)
         data = Dataset(scene.subset(views), recipe.downscale, windows, surface, device, scanned=bool(scan))
         budget = options.budget or (earlier.budget if earlier else default_budget(len(data), data.megapixels, device))
-        history = _continued(earlier, budget) if earlier else History(recipe, budget)
+        history = continued(earlier, budget) if earlier else History(recipe, budget)
         progress(Event(STAGE, _announcement(history, views, windows, held_out, device)))
         watch = Stopwatch(clock, began - history.seconds)
         data.preload()
@@ -126,7 +129,7 @@ def _train_on(
             progress(Event(STAGE, "placing the first Gaussians", 0.0))
             trainer = Trainer.start(strategy, options.seed)
 
-        cleaned = _cleaning(folder) if earlier else None
+        cleaned = cleaning_of(folder) if earlier else None
 
         def record(gaussians: int, finished: bool) -> ModelRecord:
             return ModelRecord(
@@ -178,72 +181,10 @@ def _by_stereo(
             progress(Event(STAGE, f"{name} is already made."))
             replace(done, held_out=held_out).save(folder)
             return _result(folder, done)
-    _set_aside(run.project, name, progress)
+    set_aside(run.project, name, progress)
     reduced = f", reduced {run.downscale:g}× (--downscale changes that)" if run.downscale > 1 else ""
     progress(Event(STAGE, f"Stereo: {counted(len(run.references), 'depth map')}{reduced}, {len(held_out):,} held out."))
     return _result(folder, reconstruct(run, held_out, folder, seconds, progress))
-
-
-def _working_downscale(views: list[View], windows: Windows, earlier: History | None, device: Device) -> float:
-    """What suits this machine, unless the run was begun with what suited another, or suited whole photos."""
-    suited = {choose_downscale(views, side, framing) for side in LONGEST_SIDES for framing in (windows, None)}
-    if earlier and earlier.recipe.downscale in suited and earlier.recipe.inputs == digest_inputs(views):
-        return earlier.recipe.downscale
-    return choose_downscale(views, longest_side(device), windows)
-
-
-def _earlier_history(folder: Path) -> History | None:
-    """From the checkpoint or, where that was deleted to save space, from a finished model's record."""
-    if (folder / CHECKPOINT_FILE).exists():
-        return read_history(folder / CHECKPOINT_FILE)
-    if not (folder / RECORD_FILE).exists() or not (record := ModelRecord.load(folder)).finished:
-        return None
-    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs, record.scan)
-    return History(recipe, Budget(steps=record.steps), Moment(record.steps, 1.0, 1.0), record.seconds)
-
-
-def _cleaning(folder: Path) -> dict[str, Any] | None:
-    with suppress(TondoError):
-        return ModelRecord.load(folder).cleaned
-    return None
-
-
-def _set_aside(project: Project, name: str, progress: Progress) -> None:
-    """Work done with other photos or settings keeps its own folder, under a new name."""
-    folder = project.model(name)
-    if any((folder / file).exists() for file in (SPLAT_FILE, POINTS_FILE, CHECKPOINT_FILE)):
-        kept = next(path for n in count(1) if not (path := folder.with_name(f"{name[:90]}-old{n}")).exists())
-        with writing(folder):
-            folder.rename(kept)
-        said = f"The earlier {name} cannot be carried on with these photos and settings. It is kept as {kept.name}."
-        progress(Event(STAGE, said))
-
-
-def _wants_more(earlier: History, budget: Budget | None) -> bool:
-    return budget is not None and budget != earlier.budget and _share_used(earlier, budget) < 0.98
-
-
-def _share_used(earlier: History, budget: Budget) -> float:
-    return budget.share_used(earlier.moment.step, earlier.seconds)
-
-
-def _exported(folder: Path, earlier: History) -> ModelRecord | None:
-    """The record, if the checkpoint is the end of a run and the splat was written from it."""
-    if earlier.moment.progress < 1:
-        return None
-    try:
-        record, _ = ModelRecord.load(folder), read_splat(folder / SPLAT_FILE)
-    except TondoError:
-        return None
-    return record if record.finished and record.steps == earlier.moment.step else None
-
-
-def _continued(earlier: History, budget: Budget) -> History:
-    """A larger budget moves the schedule back to where it would stand had that been the budget from the start."""
-    progress = earlier.moment.progress
-    if _wants_more(earlier, budget):
-        progress = min(progress, _share_used(earlier, budget))
-    return replace(earlier, budget=budget, moment=Moment(earlier.moment.step, progress, progress))
 
 
 def _announcement(history: History, views: list[View], windows: Windows, held_out: list[View], device: Device) -> str:

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tondo.arrays import Bools, Floats
+from tondo.arrays import Bools, Floats, Ints
 from tondo.geometry.shape import Shape
 
 _PATCHES, _ONE_IN = 640, 8
 _LEAST_POINTS = 50  # in a patch
-_WELL_INSIDE = 0.8  # of the distance to the nearest patch that was used
+_MARGIN = 0.15  # of the usual distance from a centre to the nearest other
+_RIVALS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,12 @@ class Patches:
 
     @staticmethod
     def read(shape: Shape) -> "Patches":
-        assert shape.colours is not None
-        return Patches(shape.points, shape.colours[:, 0] == 0)
+        if shape.colours is None or len(np.unique(withheld := shape.colours[:, 0] == 0)) < 2:
+            raise ValueError("it lacks its black and white points")
+        return Patches(shape.points, withheld)
+
+    def shifted(self, shift: Floats) -> "Patches":
+        return Patches(self.centres + shift, self.withheld)
 
     @property
     def shape(self) -> Shape:
@@ -35,14 +40,22 @@ class Patches:
         return Shape(self.centres, colours=np.outer(~self.withheld, [255] * 3).astype(np.uint8))
 
     def used(self, points: Floats) -> Bools:
-        return ~self._nearer_withheld(points, 1.0)
+        return ~self.withheld[_nearest(self.centres, points, 1)[1][:, 0]]
 
     def scored(self, points: Floats) -> Bools:
-        """Not at a patch's edge, where the scan next door had a say."""
-        return self._nearer_withheld(points, _WELL_INSIDE)
+        """Not at a patch's edge, where the scan next door had a say. That margin is no wider far from the surface,
+        or floaters would go unscored."""
+        scored, used = ~self.used(points), self.centres[~self.withheld]
+        reach, own = _nearest(self.centres, points[scored], 1)
+        beyond, rivals = _nearest(used, points[scored], min(_RIVALS, len(used)))
+        apart = np.linalg.norm(used[rivals] - self.centres[own], axis=2)
+        margin = _MARGIN * np.median(_nearest(self.centres, self.centres, 2)[0][:, 1])
+        scored[scored] = (beyond**2 - reach**2 > 2 * margin * apart).all(axis=1)  # from the plane midway between them
+        return scored
 
-    def _nearer_withheld(self, points: Floats, ratio: float) -> Bools:
-        from scipy.spatial import KDTree
 
-        reach, _ = KDTree(self.centres[self.withheld]).query(points, workers=-1)
-        return np.asarray(reach < ratio * KDTree(self.centres[~self.withheld]).query(points, workers=-1)[0])
+def _nearest(centres: Floats, points: Floats, count: int) -> tuple[Floats, Ints]:
+    from scipy.spatial import KDTree
+
+    distances, rows = KDTree(centres).query(points, range(1, count + 1), workers=-1)
+    return distances, rows
