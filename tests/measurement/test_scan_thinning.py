@@ -12,6 +12,7 @@ from tondo.errors import TondoError
 from tondo.formats.scan_files import ScanFiles
 from tondo.formats.shape_parts import Piece
 from tondo.geometry.similarity import Similarity
+from tondo.measurement.scan.surface import Surface
 from tondo.measurement.scan.thinning import thin
 
 EMPTY, MAP = Room(furniture=0), np.array([512_000.0, 5_400_000.0, 300.0])
@@ -42,6 +43,19 @@ def test_returns_through_windows_do_not_coarsen_the_room():
     assert littered.spacing < 1.3 * plain.spacing and len(littered.shape.points) <= 20_000
     assert littered.read == 660_000
     assert KDTree(littered.shape.points).query(plain.shape.points)[0].max() < 2 * littered.spacing
+
+
+def test_a_lump_of_far_strays_at_the_start_changes_neither_detail_nor_size():
+    points = EMPTY.scan(30_000, stations=1)[0].points
+    lump = np.random.default_rng(0).normal(2000, 3, (12_000, 3))
+    plain, littered = (thin([Piece(own, 1)]) for own in (points, np.vstack([lump, points])))
+    assert littered.spacing < 1.6 * plain.spacing
+    assert Surface(littered).radius == pytest.approx(Surface(plain).radius, rel=0.1)
+
+
+def test_repeated_points_do_not_make_a_scan_seem_finer():
+    pieces = EMPTY.scan(5000)
+    assert thin(pieces * 2).spacing == thin(pieces).spacing
 
 
 def test_memory_does_not_grow_with_the_scan():

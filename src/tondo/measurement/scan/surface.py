@@ -17,6 +17,7 @@ from tondo.measurement.scan.thinning import Thinned
 from tondo.measurement.scan.voxels import add_rows, cells_of, one_per_cell
 
 _MOST_SQUARES = 300_000  # that rays are cast at
+_ELSEWHERE = 30  # times the usual distance from the middle. Thinning merges no strays, so they can be many
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,8 @@ class Surface:
         points, self.coloured = shape.points - self.middle, shape.colours is not None
         colours = np.zeros(points.shape, np.uint8) if shape.colours is None else shape.colours
         self._levels = [Level(points, shape.normals, colours, np.full(len(points), scan.spacing**2), scan.spacing)]
-        self.radius = radius_of(points)
+        squares = dots(some := points[:: 1 + len(points) // 20_000], some)
+        self.radius = radius_of(some[squares <= _ELSEWHERE**2 * np.median(squares)])
 
     def size(self, pose: Similarity) -> float:
         """The radius of the smaller of the scan and the posed model, which tolerances are shares of."""

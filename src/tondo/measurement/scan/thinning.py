@@ -64,7 +64,9 @@ class _Grid:
 
 class _Thinner:
     def __init__(self, some: Floats, most: int) -> None:
-        self.origin, size = np.median(some, axis=0), max(span(some) / 2**14, 1e-6)
+        """The first points may be strays that span far more than the scan, and cells never shrink."""
+        self.full = False
+        self.origin, size = np.median(some, axis=0), max(span(some) / 2**20, 1e-6)
         self.near, self.far = _Grid(size, round((1 - _FAR_SHARE) * most)), _Grid(size, round(_FAR_SHARE * most))
 
     def add(self, piece: Piece) -> None:
@@ -86,7 +88,8 @@ class _Thinner:
 
     def finished(self) -> Floats:
         """Every cell's sums. A small scan never filled the grid, which now widens to the spacing of its points."""
-        self.near.widen(self.near.rows, 0.9 * self.near.rows[:, _COUNT].sum())
+        if not self.full:
+            self.near.widen(self.near.rows, 0.9 * self.near.cells.count)
         near, far = self.near.rows, self.far.rows
         if not len(far):
             return near
@@ -94,7 +97,7 @@ class _Thinner:
         return np.vstack([near, far[cells[len(near) :] > cells[: len(near)].max()]])  # unless a later station came near
 
     def _make_room(self) -> None:
-        rows = self.near.rows
+        rows, self.full = self.near.rows, True
         if (stray := _strays(rows, self.near.cells.size)).mean() > _FAR_SHARE:
             self.far.cells.size = max(self.far.cells.size, self.near.cells.size)
             self.far.widen(np.vstack([self.far.rows, rows[stray]]), self.far.most)
@@ -134,7 +137,8 @@ def _centres(rows: Floats) -> Floats:
 
 def _strays(rows: Floats, size: float) -> Bools:
     """The cells with far fewer points around them than most points have."""
-    centres, counts, side = _centres(rows), rows[:, _COUNT], _NEIGHBOURHOOD * size
+    centres, counts = _centres(rows), rows[:, _COUNT]
+    side = _NEIGHBOURHOOD * max(size, span(centres) / 2**14)
     # A block may only clip a surface, but hardly in two grids at once.
     blocks = (cells_of(centres + shift, side) for shift in (0, side / 2))
     around = np.maximum(*(np.bincount(block, counts)[block] for block in blocks))
