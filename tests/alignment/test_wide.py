@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from scipy.spatial.transform import Rotation
 import tondo
 from tondo import TondoError
 from tondo.alignment.wide.adjust import adjust, misses
+from tondo.alignment.wide.lenses import doubts
 from tondo.alignment.wide.model import Model
+from tondo.alignment.wide.motion import calibrate
 from tondo.alignment.wide.points import triangulate
 from tondo.alignment.wide.rig import Rig, Spots, equidistant, panorama
 from tondo.alignment.wide.upright import up_of
@@ -61,6 +64,17 @@ def test_adjusting_finds_the_rig_from_rays_on_both_sides_of_the_image_plane(pair
     assert behind.sum() > 100 and misses(found)[behind].max() < 0.05 and misses(found).max() < 0.05
     assert found.rig.lenses[1].params[:4] == pytest.approx(BENT.params[:4], abs=0.2)
     assert found.rig.mounts[1] == pytest.approx(pair.rig.mounts[1], abs=2e-3)
+
+
+def test_sliding_along_the_axis_keeps_the_stated_field_and_warns(pair):
+    rng, rig = np.random.default_rng(0), Rig((IDEAL,), np.eye(4)[None], (False,), np.array([390]))
+    world = rng.normal([0, 0, 4], 1, (200, 3))
+    here, there = (IDEAL.project(world - [0, 0, step]) + rng.normal(0, 0.6, (200, 2)) for step in (0, 0.7))
+    sides = tuple(Spots(*np.zeros((3, 200), np.intp), pixels) for pixels in (here, there))
+    found = calibrate(SimpleNamespace(sides=lambda *_: sides), {(0, 1): np.zeros((200, 2))}, rig)
+    assert found.focal == pytest.approx(rig.focal, rel=0.03)
+    rail = rigid(np.tile(np.eye(3), (8, 1, 1)), np.outer(np.arange(8), [0, 0, 1]))
+    assert doubts(replace(pair, poses=rail)) and not doubts(pair)
 
 
 def test_adjusting_panoramas_crosses_their_seam():
@@ -173,3 +187,5 @@ def test_single_lenses(tmp_path, options, keywords):
     truth = tour(tmp_path, **options)
     tondo.align(tmp_path / "photos", tmp_path / "p", **keywords)
     aligned(tmp_path / "p", truth, 0.2)
+    lenses = tondo.report(tmp_path / "p").read_text(encoding="utf-8").partition("Focal length")[2]
+    assert (" px" in lenses.partition("</table>")[0]) == bool(keywords)  # a panorama has none

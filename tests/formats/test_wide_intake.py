@@ -1,6 +1,7 @@
 """Fisheyes and panoramas on their way into a project."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -122,12 +123,37 @@ def test_the_wrong_option_is_refused_with_the_right_one(tmp_path, out, paint, le
         take_in(fill(tmp_path / "in", paint), out, lens=lens)
 
 
+def test_a_ball_against_black_is_no_fisheye(tmp_path, out):
+    def ball(seed):
+        return through(scenery(seed), replace(FRONT, x=80 + 2 * np.sin(seed + 1)))
+
+    assert not any(photo.wide for photo in take_in(fill(tmp_path / "ball", ball, 8), out, lens="").photos)
+    fill(tmp_path / "coin/front", fisheye)
+    fill(tmp_path / "coin/back", fisheye, first=6)
+    assert not any(photo.wide for photo in take_in(tmp_path / "coin", out, lens="markers").photos)
+
+
+@pytest.mark.system
+def test_a_real_fisheye_with_a_soft_rim_is_known(data, out):
+    with pytest.raises(TondoError, match="--fisheye 180"):
+        take_in(data / "calibration/fisheye-190-chessboard", out, lens="")
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_a_tag_on_some_frames_neither_swaps_nor_rolls_their_lenses(tmp_path, out, orientation):
+    source, exif = fill(tmp_path / "in", frame), Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(frame(2)).save(source / "02.jpg", exif=exif, quality=95)
+    assert len({photo.camera_key for photo in take_in(source, out, lens="dual").photos}) == 1
+    assert np.abs(read_photo(out.images / "back/02.jpg") - frame(2)[:, SIDE:].astype(int)).mean() < 4
+
+
 def test_options_that_cannot_be_true_are_refused(tmp_path):
     write_lens(file := tmp_path / "lens.json", Lens.pinhole(100, 100, 80, 80, 50, 50))
     for said, keywords in {
         "from 150 to 260": {"dual_fisheye": 360},
         "only one": {"dual_fisheye": 200, "fisheye": 180},
-        "no Kannala": {"dual_fisheye": 200, "lens": file},
+        "no Kannala.*lens --dual-fisheye": {"dual_fisheye": 200, "lens": file},
     }.items():
         with pytest.raises(TondoError, match=said):
             AlignmentOptions.of(**keywords)

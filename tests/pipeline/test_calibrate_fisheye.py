@@ -46,6 +46,15 @@ def test_a_dual_fisheye_gives_both_lenses_in_one_file(frames, tmp_path, capsys):
     assert front["left_out"] == back["left_out"] == {} and front["coverage"] != back["coverage"]
 
 
+def test_the_fisheye_model_keeps_lenses_in_front_and_back_folders_apart(frames, tmp_path):
+    for number in range(10):
+        (folder := tmp_path / ("front", "back")[number % 2]).mkdir(exist_ok=True)
+        half = np.hsplit(np.asarray(Image.open(frames / f"{number}.insp")), 2)[number % 2]
+        Image.fromarray(half).save(folder / f"{number}.png")
+    front = tondo.calibrate_lens(tmp_path, BOARD, model="fisheye")
+    assert is_true(front.lens, FISHEYE) and is_true(front.other_cameras[0].lens, BACK)
+
+
 def test_what_is_not_a_pair_is_explained(frames, tmp_path):
     def refused(cause, photos, *output, **options):
         with pytest.raises(tondo.TondoError, match=cause):

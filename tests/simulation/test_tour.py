@@ -125,3 +125,9 @@ def test_a_walk_closes_its_loop_and_its_scan_has_no_sky(tmp_path):
 def test_mistakes_are_explained(tmp_path, options, cause):
     with pytest.raises(tondo.TondoError, match=cause):
         tondo.simulate(tmp_path, **options)
+
+
+def test_the_command_that_follows_a_single_fisheye_names_its_field(tmp_path, capsys):
+    options = "--scene room --camera fisheye --positions 3 --size 64x64 --scan-points 0 --test-views 0"
+    assert main(["simulate", "-o", str(tmp_path), *options.split()]) == 0
+    assert capsys.readouterr().out.rstrip().endswith("--fisheye 200")

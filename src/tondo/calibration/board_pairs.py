@@ -23,9 +23,12 @@ def image_circle(photos: Sequence[BoardPhoto]) -> Circle | None:
 
 
 def split_pairs(
-    cameras: dict[str, list[BoardPhoto]], stated: bool, where: str, left_out: dict[str, str]
+    cameras: dict[str, list[BoardPhoto]], stated: bool, fisheye: bool, where: str, left_out: dict[str, str]
 ) -> dict[str, list[BoardPhoto]] | None:
-    """The front and back lenses' pictures, if the photos are a dual fisheye's. They must be, if that was `stated`."""
+    """The front and back lenses' pictures, if the photos are a dual fisheye's. They must be, if that was `stated`.
+
+    Folders called front/ and back/ count only if the lens is known to be a `fisheye`.
+    """
     if not cameras:
         return None
     frames, *others = cameras.values()
@@ -35,12 +38,12 @@ def split_pairs(
             lens: [replace(photo, name=f"{lens}/{photo.name}", half=half) for photo in frames]
             for half, lens in enumerate(LENSES)
         }
-    if not stated:
-        return None
     every = [photo for group in cameras.values() for photo in group]
     split = {lens: [photo for photo in every if lens in photo.name.lower().split("/")[:-1]] for lens in LENSES}
-    if all(len({photo.size for photo in own}) == 1 for own in split.values()):
+    if (stated or fisheye) and all(len({photo.size for photo in own}) == 1 for own in split.values()):
         return split
+    if not stated:
+        return None
     raise TondoError(
         f"The photos in {where} do not show two round pictures on black. Give the camera's unstitched frames, or each "
         "lens's photos in front/ and back/. For a single lens, give --model fisheye in place of --dual-fisheye."

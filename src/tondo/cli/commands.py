@@ -143,6 +143,7 @@ def _conversion(result: "Conversion") -> list[str]:
 def _simulation(result: "Simulation") -> list[str]:
     size = f" --marker-size {millimetres(result.marker_size)}" if result.marker_size else ""
     size += f" --dual-fisheye {result.dual_fisheye:g}" if result.dual_fisheye else ""
+    size += f" --fisheye {result.fisheye:g}" if result.fisheye else ""
     size += f" --scan {result.scan}" if result.scan else ""
     wrote = f"Wrote    {counted(result.count, 'picture')} to {result.photos}, and the truth to {result.truth}"
     return [wrote, f"Then     tondo run {result.photos} -o PROJECT{size}"]

@@ -4,10 +4,12 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tondo.arrays import Bytes
 from tondo.formats.ledger import Origin
 from tondo.formats.photo_files import write_overlay, write_photo
 from tondo.formats.sources import Shot
-from tondo.scene.photos import PhotoInfo
+from tondo.scene.orientation import turn_upright
+from tondo.scene.photos import PhotoInfo, read_photo
 from tondo.scene.wide import Wide
 
 
@@ -39,6 +41,10 @@ class Entry:
     @property
     def pixels(self) -> int:
         return self.info.size[0] * self.info.size[1]
+
+    def read(self, longest_side: int | None = None) -> Bytes:
+        """The way up that `info` says, which may not be what the file does."""
+        return turn_upright(read_photo(self.shot.file, longest_side, upright=False), self.info.orientation)
 
     def files(self, root: Path) -> dict[Path, Origin]:
         """What to make in the project at `root`, the masks first."""

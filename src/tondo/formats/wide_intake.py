@@ -1,6 +1,6 @@
 """Panoramas and fisheye photos on their way into a project: split into lenses, and masked."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from tondo.progress import Event, Progress
 from tondo.scene.circles import Circle
 from tondo.scene.dual_fisheye import split_frame
 from tondo.scene.masks import read_overlay
-from tondo.scene.photos import UnreadablePhoto, read_photo, resample
+from tondo.scene.photos import UnreadablePhoto, resample
 from tondo.scene.wide import Kind, Wide
 
 
@@ -44,7 +44,8 @@ class WideEntry(Entry):
             if "silhouettes" in self.overlays and not self.in_place:
                 files[root / "silhouettes" / f"{name}.png"] = self.overlays["silhouettes"]
             if not self.in_place:
-                files[root / "images" / name] = Origin(str(self.shot.file), self.digest)
+                made_of = digest_of((self.digest, self.info.turn)) if len(self.lenses) > 1 else self.digest
+                files[root / "images" / name] = Origin(str(self.shot.file), made_of)
         return files
 
     def write(self, root: Path) -> None:
@@ -53,7 +54,7 @@ class WideEntry(Entry):
         if len(photos) == 1 and photos[0] in missing:
             write_photo(self.shot.file, self.info, photos[0])
         elif missing.intersection(photos):
-            halves = split_frame(read_photo(self.shot.file))
+            halves = split_frame(self.read())
             if not all(map(_dark_outside, halves, self.lenses)):
                 raise UnreadablePhoto(self.shot.file, "it does not show the two circles that the other frames do")
             for half, file in zip(halves, photos, strict=True):
@@ -88,6 +89,7 @@ def wide_entries(alike: Sorted, root: Path, made: Collection[Path], cache: Path,
     """`made` are the files in the project at `root` that an intake wrote."""
     cameras = defaultdict[tuple[str, tuple[Kind, ...]], list[Entry]](list)
     ordered = sorted(alike.kept, key=lambda entry: entry.name)
+    ordered = _laid_alike(ordered) if alike.look == "dual" and not alike.split else ordered
     for entry, camera in zip(ordered, rig_cameras([entry.name for entry in ordered]), strict=True):
         cameras[entry.photos(camera)[0].camera_key, _kinds(alike, entry)].append(entry)
     entries: list[Entry] = []
@@ -101,6 +103,15 @@ def wide_entries(alike: Sorted, root: Path, made: Collection[Path], cache: Path,
                 WideEntry(entry.shot, entry.info, entry.digest, entry.name, in_place, entry.overlays, lenses, theirs)
             )
     return entries
+
+
+def _laid_alike(frames: list[Entry]) -> list[Entry]:
+    """The way that most of them stand. Turning one frame would swap its lenses, or roll one against the other."""
+    ((usual, _),) = Counter(frame.info.orientation for frame in frames).most_common(1)
+    return [
+        replace(own, info=replace(own.info, orientation=usual, turn=usual)) if own.info.orientation != usual else own
+        for own in frames
+    ]
 
 
 def _kinds(alike: Sorted, entry: Entry) -> tuple[Kind, ...]:

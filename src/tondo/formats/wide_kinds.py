@@ -15,7 +15,7 @@ from tondo.formats.intake_entry import Entry
 from tondo.formats.layout import rig_cameras
 from tondo.formats.lens_file import read_lenses
 from tondo.formats.sources import FEWEST_PHOTOS
-from tondo.scene.circles import find_circle
+from tondo.scene.circles import Circle, find_circle
 from tondo.scene.dual_fisheye import LENSES, find_circles
 from tondo.scene.panoramas import are_panoramas, has_panorama_shape, states_panorama
 from tondo.scene.photos import UnreadablePhoto, read_photo
@@ -27,6 +27,8 @@ Look = Literal["ordinary", "panorama", "fisheye", "dual"]
 _LOOKS: tuple[Look, ...] = "dual", "panorama", "fisheye", "ordinary"  # the earlier wins a tie
 _SAMPLED, _SIDE = 5, 800
 _FILLS = 0.44  # of the shorter side: the least radius of a circle that is taken for a fisheye's unasked
+_NARROW = 0.3  # of the focal length in the tags: a smaller radius spans too few degrees
+_WHOLE, _STEADY = 0.95, 0.007  # in radii
 _LIT_CORNER = 90
 _FIELDS = {"--dual-fisheye": (150, 260), "--fisheye": (60, 280)}  # degrees
 _KANNALA_BRANDT = ("OPENCV_FISHEYE", "SIMPLE_RADIAL_FISHEYE", "RADIAL_FISHEYE", "SIMPLE_FISHEYE", "FISHEYE")
@@ -57,9 +59,10 @@ def stated_lens(dual_fisheye: float | None, fisheye: float | None, lens: Path | 
     held: Stated = "ordinary" if not fisheyes else "dual" if len(lenses) > 1 else "fisheye"
     if stated not in ("", held) or (len(lenses) > 1 and not fisheyes):
         what = {"ordinary": "no Kannala–Brandt fisheye", "dual": "two fisheyes", "fisheye": "one fisheye"}[held]
+        option = "--dual-fisheye" if stated == "dual" else "--model fisheye"
         raise TondoError(
             f"{lens} holds {what}, which does not suit the other options. Calibrate this camera with "
-            "`tondo calibrate lens --model fisheye`, or leave --lens out."
+            f"`tondo calibrate lens {option}`, or leave --lens out."
         )
     return held
 
@@ -76,7 +79,7 @@ def sort_out(entries: list[Entry], stated: Stated, source: Path) -> Sorted:
     if stated == "fisheye":  # one that fills the frame looks like any photo
         looks["fisheye"] += looks.pop("ordinary", [])
     halves = [entry for entry in looks["fisheye"] if lens_folder(entry.shot.name)]
-    if len({lens_folder(entry.shot.name) for entry in halves}) == len(LENSES) and stated != "fisheye":
+    if len({lens_folder(entry.shot.name) for entry in halves}) == len(LENSES) and stated in ("", "dual"):
         return _only("dual", halves, entries, split=True)
 
     usual = max(_LOOKS, key=lambda look: len(looks[look]))
@@ -133,7 +136,19 @@ def _look(alike: Sequence[Entry], stated: Stated) -> Look:
     if shaped and are_panoramas([entry.shot.file for entry in alike]):
         return "panorama"
     circle = find_circle(mean)
-    return "fisheye" if circle and (stated == "dual" or circle.radius > _FILLS * min(mean.shape[:2])) else "ordinary"
+    return "fisheye" if circle and (stated == "dual" or _is_a_lens(circle, pictures, alike[0])) else "ordinary"
+
+
+def _is_a_lens(circle: Circle, pictures: Sequence[Bytes], example: Entry) -> bool:
+    """Not a ball or a plate against black, which is smaller, shifts between photos or is seen through a long lens."""
+    height, width = pictures[0].shape[:2]
+    focal = example.info.exif.focal_px((width, height)) or 0.0
+    if circle.radius < max(_FILLS * min(width, height), _NARROW * focal):
+        return False
+    if min(circle.x, circle.y, width - circle.x, height - circle.y) < _WHOLE * circle.radius:
+        return True  # an object is framed whole, and one photo cannot place a rim that is mostly cut off
+    shifts = [np.hypot(own.x - circle.x, own.y - circle.y) for own in map(find_circle, pictures) if own]
+    return not shifts or bool(np.median(shifts) < _STEADY * circle.radius)
 
 
 def _pictures(entries: Sequence[Entry]) -> list[Bytes]:

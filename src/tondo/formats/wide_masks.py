@@ -19,7 +19,7 @@ from tondo.kernels.pool import parallel_map
 from tondo.scene.carried import find_carried, rim_margin
 from tondo.scene.circles import Circle, find_circle
 from tondo.scene.dual_fisheye import half_size, split_frame
-from tondo.scene.photos import UnreadablePhoto, read_photo, resample
+from tondo.scene.photos import UnreadablePhoto, resample
 from tondo.scene.wide import Kind
 
 _SAMPLED, _ENOUGH = 40, 20  # photos
@@ -86,7 +86,7 @@ def _small_pictures(sample: Sequence[Entry], size: tuple[int, int], halves: bool
 
     def read(entry: Entry) -> list[Bytes]:
         with suppress(UnreadablePhoto):  # it is named when it is converted
-            photo = read_photo(entry.shot.file, round(max(entry.info.size) * scale))[..., :3]
+            photo = entry.read(round(max(entry.info.size) * scale))[..., :3]
             return [resample(np.ascontiguousarray(own), small) for own in (split_frame(photo) if halves else [photo])]
         return []
 

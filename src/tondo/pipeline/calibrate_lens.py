@@ -83,7 +83,8 @@ def calibrate_lens(
     left_out: dict[str, str] = {}
     with TemporaryDirectory() as scratch:
         cameras = by_camera(list_photos(sources, Path(scratch), progress), left_out)
-        if pair := None if model == "ordinary" else split_pairs(cameras, dual_fisheye, where, left_out):
+        pair = None if model == "ordinary" else split_pairs(cameras, dual_fisheye, bool(model), where, left_out)
+        if pair:
             cameras, model = pair, "fisheye"
             if file and file.suffix.lower() != ".json":
                 raise TondoError(f"Cannot save a dual fisheye as {file}, which holds one lens. Name a .json file.")

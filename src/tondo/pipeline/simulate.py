@@ -22,6 +22,7 @@ class Simulation:
     marker_size: float | None
     scan: Path | None = None
     dual_fisheye: float | None = None  # each lens's field, in degrees
+    fisheye: float | None = None
 
 
 def simulate(
@@ -44,5 +45,7 @@ def simulate(
         return Simulation(photos, truth, count, DISC.marker_size if options.markers else None)
     tour = TourOptions(scene, **keywords)
     simulate_tour(folder, tour, progress)
-    scan, field = folder / SCAN if tour.scan_points else None, tour.field if tour.camera == "dual-fisheye" else None
-    return Simulation(photos, truth, tour.position_count, None, scan, field)
+    pair, single = (tour.field if tour.camera == camera else None for camera in ("dual-fisheye", "fisheye"))
+    return Simulation(
+        photos, truth, tour.position_count, None, folder / SCAN if tour.scan_points else None, pair, single
+    )

@@ -17,6 +17,7 @@ from tondo.geometry.lens import PARAMETERS, Lens
 
 _USUAL_DEGREES = 195.0  # of a 360° camera's lenses
 _CLEARLY_BETTER = 0.92  # of the error with the stated lenses
+_ALONG = np.radians(0.25)  # a hand strays further, and that is enough
 _SIGHTINGS = 800  # a frame
 
 
@@ -43,6 +44,19 @@ def first_rig(shots: Sequence[Shot], hints: Hints) -> tuple[Rig, Ints]:
 def describe(rig: Rig) -> str:
     fields = [f"{field_degrees(lens, radius):.0f}°" for lens, radius in zip(rig.lenses, rig.radii, strict=True)]
     return f"The field of view comes out at {' and '.join(dict.fromkeys(fields))}."
+
+
+def doubts(model: Model) -> list[str]:
+    """A lens that only moves along its axis cannot be told from a longer one in a scene stretched that way."""
+    axes, positions = model.poses[model.placed, 2, :3], model.positions[model.placed]
+    _, spreads, ways = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)
+    astray = max(spreads[1] / spreads[0], np.median(np.linalg.norm(np.cross(axes, ways[0]), axis=1)))
+    if not model.rig.solves_lenses or astray > _ALONG:
+        return []
+    return [
+        "The camera only moved along its axis, so the photos barely measure its lens, and the scene may be "
+        "stretched that way. Add photos that face other ways, or give a calibration with --lens."
+    ]
 
 
 def better_than_stated(model: Model) -> Rig | None:

@@ -21,6 +21,7 @@ _MEETS_PX = 2.5
 _MEETS = np.radians(0.3)  # at least: until the rig is solved, its lenses are taken to share a centre
 _SAMPLED_PAIRS, _SAMPLED_MATCHES = 30, 300
 _ZOOMS = 1.06 ** np.array([0, -1, 1, -2, 2, -3, 3, -4, 4])
+_AS_GOOD = 0.98
 _ROLLS = np.radians(np.arange(0, 360, 2))
 
 Sides = tuple[Spots, Spots]
@@ -54,7 +55,9 @@ def calibrate(frames: Frames, matches: Matches, rig: Rig) -> Rig:
     within = [[_between(sides, rig, back) for back in sorted(set(rig.back))] for sides in sample]
     if rig.solves_lenses:
         best = [max(own, key=lambda sides: len(sides[0])) for own in within[::2]]
-        rig = max(map(rig.zoomed, _ZOOMS), key=lambda tried: _support(best, tried))
+        # Moving along the axis fits every field of view alike, so the stated one gives way only to a better.
+        support = np.array([_support(best, rig.zoomed(zoom)) for zoom in _ZOOMS])
+        rig = rig.zoomed(float(_ZOOMS[np.argmax(support >= _AS_GOOD * support.max())]))
     if any(rig.back):
         rig = _best_roll(sample, [own[0] for own in within], rig)
     for slack in 3.0, 1.5:

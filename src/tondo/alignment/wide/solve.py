@@ -17,7 +17,7 @@ from tondo.alignment.shots import QUICK, THOROUGH, Effort, Shot
 from tondo.alignment.solution import Hints, Solution
 from tondo.alignment.tally import Tally
 from tondo.alignment.wide.frames import Frames, exposures, is_back, match_frames
-from tondo.alignment.wide.lenses import better_than_stated, describe, first_rig
+from tondo.alignment.wide.lenses import better_than_stated, describe, doubts, first_rig
 from tondo.alignment.wide.model import Model
 from tondo.alignment.wide.motion import calibrate, find_motions
 from tondo.alignment.wide.placing import Placing, Survey, place
@@ -71,7 +71,8 @@ def solve_wide(shots: Sequence[Shot], hints: Hints, cache: Path, tally: Tally) -
         change = placing.model.rig.focal / survey.rig.focal - 1
         outcome = "is in doubt" if placing.model.rig.held else f"was refined (its focal length by {change:+.1%})"
         warning = f"The lens that --lens states fits these photos badly, and {outcome}. {_CALIBRATE}"
-        return replace(_solution(placing, again, tally), warnings=[warning])
+        solution = _solution(placing, again, tally)
+        return replace(solution, warnings=[warning, *solution.warnings])
     return _solution(placing, survey, tally)
 
 
@@ -125,7 +126,7 @@ def _solution(placing: Placing, survey: Survey, tally: Tally) -> Solution:
     scene, strays = without_strays(_scene(model, frames))
     by_name = {shot.name: replace(shot, gps=None) if is_back(shot) else shot for shot in frames.shots}
     scene, georeference = settle(scene, [by_name[view.name] for view in scene.views], _up(model, frames))
-    return Solution(scene, left_out | strays, placing.method, placing.agreement, georeference)
+    return Solution(scene, left_out | strays, placing.method, placing.agreement, georeference, warnings=doubts(model))
 
 
 def _up(model: Model, frames: Frames) -> Floats | None:
