@@ -15,10 +15,11 @@ from tondo.formats.colmap import read_colmap, write_colmap
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project
 from tondo.formats.rig_file import read_rig
-from tondo.formats.shapes import read_shape
+from tondo.formats.shapes import read_shape, write_shape
 from tondo.formats.splat_ply import read_splat
 from tondo.geometry.camera import Camera
 from tondo.geometry.rays import RayCaster
+from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rigid
 from tondo.scene.views import Scene
@@ -166,6 +167,20 @@ def test_a_plain_vase_on_the_disc_comes_out_whole_and_alone(tmp_path):
     assert tondo.mesh(tmp_path / "q", faces=5000).size == pytest.approx(2 * np.array(result.size), rel=0.01)
     small, large = (read_rig(tmp_path / name).cameras["cam_01"].position for name in "pq")
     assert large == pytest.approx(2 * small)
+
+
+@pytest.mark.system
+def test_the_disc_is_cut_away_in_a_scans_frame_too(tmp_path):
+    tondo.simulate(tmp_path, cameras=2, positions=14, size=(400, 300))
+    truth = read_shape(tmp_path / "truth/surface.ply")
+    on_its_side = Similarity(1.0, np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), np.array([0.5, 2, -1]))
+    write_shape(scan := tmp_path / "scan.ply", Shape(on_its_side(truth.points), truth.faces))
+    tondo.align(tmp_path / "photos", tmp_path / "p", marker_size=0.03, scan=scan)
+    tondo.train(tmp_path / "p", steps=30)
+    result = tondo.mesh(tmp_path / "p", faces=5000)
+    assert result.size == pytest.approx(np.ptp(truth.points, axis=0)[[0, 2, 1]], abs=0.006)
+    assert tondo.measure(result.mesh, scan).median < 0.001
+    assert read_splat(result.files[-1])[0].means[:, 1].max() < 2.001
 
 
 @pytest.mark.system

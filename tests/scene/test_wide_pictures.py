@@ -17,6 +17,7 @@ from tondo.scene.patches import Patches
 from tondo.scene.pictures import load_picture, reduce_picture
 from tondo.scene.split import split_views
 from tondo.scene.views import Scene, Sightings, View
+from tondo.stereo.survey import references
 
 FISHEYE = Lens("OPENCV_FISHEYE", 200, 200, (58, 58, 101, 99, 0.01, -0.008, 0, 0))
 PANORAMA = Lens("EQUIRECTANGULAR", 362, 181, (362, 181))
@@ -85,6 +86,12 @@ def test_facets_show_the_whole_of_a_photo_and_its_points(tmp_path, lens, count, 
     assert whole_of(facets.views[2]).camera.camera_from_world == pytest.approx(view.camera.camera_from_world)
 
 
+def test_stereo_looks_every_way_even_if_the_panoramas_are_close_together(tmp_path):
+    views = [View(f"{n}.png", Camera(PANORAMA, placed_at([0.01 * n, 0, 0], np.eye(3))), tmp_path) for n in range(9)]
+    scene = faceted(with_points(views, 500))
+    assert len({scene.views[index].name.split("/")[0] for index in references(scene)}) == 6
+
+
 def test_a_panoramas_halves_hold_each_of_its_pixels_once(tmp_path):
     view = photographed(tmp_path, PANORAMA)
     ahead, behind = (load_picture(half) for half in cut_up(Scene.of([view]), halves_of).views)
@@ -117,7 +124,7 @@ def test_withheld_patches_are_an_eighth_in_any_frame_and_keep_clear_of_the_rest(
     patches = Patches.of(points)
     used, scored = patches.used(points), patches.scored(points)
     assert used.mean() == pytest.approx(7 / 8, abs=0.03)
-    assert 0.07 < scored.mean() < 1 - used.mean()
+    assert 0.5 < scored.sum() / (~used).sum() < 0.9
     assert not (used & scored).any()
     elsewhere = 7 * Rotation.random(None, 2).apply(points) + 1e6
     assert np.array_equal(Patches.read(Patches.of(elsewhere).shape).used(elsewhere), used)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.special import expit, logit
+from splat_samples import random_rows
 
 from tondo.formats.project import Project
 from tondo.splat import dataset
@@ -15,6 +16,7 @@ from tondo.splat.schedule import Budget, Moment, Pace, Stopwatch
 from tondo.splat.strategies import STRATEGIES
 from tondo.splat.strategies.mcmc import share_out
 from tondo.splat.trainer import Trainer
+from tondo.splat.viewers import keep_narrow
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +101,11 @@ def test_a_suspended_process_is_not_charged_for_its_pause():
 
 def test_a_slow_start_up_still_leaves_time_to_converge():
     assert [Pace(Budget(seconds=20), Moment(), start).end_seconds for start in (3, 25)] == [20, 30]
+
+
+def test_no_gaussian_is_left_wide_for_its_nearest_camera():
+    rows, cameras = random_rows(0, 3000), np.random.default_rng(1).normal(0, 0.4, (9, 3))
+    back_end = CpuBackEnd(rows)
+    keep_narrow(back_end, cameras, depth=1.0)
+    allowed = 0.08 * np.linalg.norm(rows[:, None, :3] - cameras, axis=2).min(axis=1, keepdims=True).clip(0.1)
+    assert np.exp(back_end.read("values")[:, 3:6]) == pytest.approx(np.minimum(np.exp(rows[:, 3:6]), allowed), rel=1e-4)

@@ -28,7 +28,7 @@ class ScanReport:
     colour_match: float | None
     pairs: str | None  # a digest
     pairs_rmse: float | None
-    ever_moved: bool  # by this scan or an earlier one
+    first_from_project: list[list[float]]  # 4×4, back to the frame that alignment gave, through every scan's move
     models: list[str] = field(default_factory=list)  # that this call moved
     warnings: list[str] = field(default_factory=list)
 

@@ -1,11 +1,13 @@
 """A crop box, as its lowest and highest corners (2, 3)."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from tondo.arrays import Bools, Floats
 from tondo.errors import TondoError
+from tondo.geometry.similarity import Similarity
 
 
 def box_of(crop: Sequence[float] | None) -> Floats | None:
@@ -20,6 +22,12 @@ def inside(points: Floats, box: Floats | None) -> Bools:
     if box is None:
         return np.ones(len(points), bool)
     return np.asarray(((points >= box[0]) & (points <= box[1])).all(axis=1))
+
+
+def box_around(box: Floats, move: Similarity) -> Floats:
+    """A box keeps to the axes, so a turned one grows."""
+    corners = move(np.array(list(product(*box.T))))
+    return np.array([corners.min(axis=0), corners.max(axis=0)]).clip(-1e30, 1e30)
 
 
 def nothing_inside(name: object, points: Floats) -> TondoError:

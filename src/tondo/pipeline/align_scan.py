@@ -77,8 +77,8 @@ def align_to_scan(
             colour_match=fit.colour_match,
             pairs=picked,
             pairs_rmse=float(np.sqrt(np.mean(picks.misses(move) ** 2))) if picks else None,
-            ever_moved=not fit.already_in_frame or bool(earlier.get("ever_moved")),
-            warnings=[*fit.warnings, *_remarks(source, aligned, thinned, fit, bool(scene.units))],
+            first_from_project=(earlier.get("first_from_project", np.eye(4)) @ move.inverse().matrix).tolist(),
+            warnings=[*fit.warnings, *_remarks(source, thinned, fit, bool(scene.units))],
         )
         facts: dict[str, Any] = {"scan": asdict(found), "units": "m"}
         facts |= {} if fit.already_in_frame else dict.fromkeys(("georeference", "rescaled", "scale_sd"))
@@ -131,7 +131,7 @@ def _check_movable(project: Project, aligned: dict[str, Any], files: ScanFiles, 
         raise TondoError(f"{files} is {factor:.4g} times the size that {project.root} was measured to be. {_UNITS}")
 
 
-def _remarks(source: Project, aligned: dict[str, Any], scan: Thinned, fit: ScanFit, metric: bool) -> list[str]:
+def _remarks(source: Project, scan: Thinned, fit: ScanFit, metric: bool) -> list[str]:
     if fit.already_in_frame:
         return []
     remarks, scale = [], fit.scan_from_project.scale
@@ -139,8 +139,6 @@ def _remarks(source: Project, aligned: dict[str, Any], scan: Thinned, fit: ScanF
         remarks += [f"The project was in metres already, and the scan made its lengths {scale:.4g} times as long."]
     if (across := span(scan.shape.points)) > 1000:
         remarks += [f"The scan is {across:,.0f} m across. {_UNITS}"]
-    if aligned.get("turntable") and aligned.get("markers"):
-        remarks += ["The turntable's disc is no longer at z = 0, so a new mesh will include it unless it is cropped."]
     if cropped := [name for name in source.models() if ModelRecord.load(source.model(name)).crop]:
         remarks += [
             f"Further work on {', '.join(cropped)} is cropped to a box around the turned crop box, which is wider."

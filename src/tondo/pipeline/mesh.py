@@ -72,9 +72,9 @@ def mesh(
         (folder / MESH_RECORD).unlink(missing_ok=True)
         for file in files:
             write_mesh(file, result, scene.origin, upright=True)
-        if run.on_disc and isinstance(guide, SplatModel):
+        if run.disc_from_scene and isinstance(guide, SplatModel):
             files.append(folder / OBJECT_FILE)
-            write_splat(files[-1], object_splat(guide.gaussians, surface), scene.origin)
+            write_splat(files[-1], object_splat(guide.gaussians, surface, run.disc_from_scene), scene.origin)
         areas = np.linalg.norm(surface.crosses, axis=1)
         meshing = Meshing(
             name=name,

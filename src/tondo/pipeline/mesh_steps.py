@@ -1,22 +1,24 @@
 """The steps from a model's photos to its textured mesh."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from tondo.arrays import Floats
-from tondo.geometry.boxes import inside
+from tondo.geometry.boxes import box_around, inside
 from tondo.geometry.camera import Camera
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.rays import RayCaster
 from tondo.geometry.shape import Shape
+from tondo.geometry.similarity import Similarity
 from tondo.geometry.textured import TexturedMesh
 from tondo.pipeline.mesh_evidence import NoSurface, gather
 from tondo.pipeline.stereo_run import StereoRun
 from tondo.progress import Event, Progress
 from tondo.scene.model import Model
+from tondo.scene.moving import moved
 from tondo.scene.pictures import Picture, decoding_threads, load_picture
 from tondo.stereo.fusion import Depths
 from tondo.surface.atlas import unwrap, vertex_normals
@@ -44,8 +46,23 @@ def shape_of(
     run: StereoRun, guide: Model | None, wish: Wish, progress: Progress
 ) -> tuple[Surface, float, list[Depths]]:
     """The surface, the size of the cells that it was found in, and a small map of what is nearest in each photo."""
+    move = run.disc_from_scene
+    if not move or np.allclose(move.matrix, np.eye(4)):
+        return _shape_as_it_lies(run, guide, wish, bool(move), progress)
+    upright = replace(run, photos=moved(run.photos, move))
+    wider = replace(wish, box=None if wish.box is None else box_around(wish.box, move))
+    surface, cell, nearest = _shape_as_it_lies(upright, None, wider, True, progress)
+    surface = replace(surface, vertices=move.inverse()(surface.vertices))
+    if not (kept := np.asarray(inside(surface.vertices, wish.box)[surface.faces].all(axis=1))).any():
+        raise NoSurface(run, cropped=True)
+    cameras = (Camera(own.camera.lens, own.camera.camera_from_world @ move.matrix) for own in nearest)
+    return surface.only(kept), cell, [replace(own, camera=back) for own, back in zip(nearest, cameras, strict=True)]
+
+
+def _shape_as_it_lies(
+    run: StereoRun, guide: Model | None, wish: Wish, on_disc: bool, progress: Progress
+) -> tuple[Surface, float, list[Depths]]:
     evidence, points = gather(run, guide, progress)
-    on_disc = run.on_disc
     # The disc is found by its whole width. Any other volume shrinks to the box, and its cells with it.
     points = points[inside(points, None if on_disc else wish.box)]
     if len(points) < _FEWEST_POINTS:
@@ -93,7 +110,7 @@ def textured(run: StereoRun, surface: Surface, nearest: list[Depths], progress: 
     return TexturedMesh(surface.vertices, surface.faces, normals, uv, texture, surface.supported & painted)
 
 
-def object_splat(gaussians: Gaussians, surface: Surface) -> Gaussians:
+def object_splat(gaussians: Gaussians, surface: Surface, disc_from_scene: Similarity) -> Gaussians:
     """Those inside the object or close to it, and above the disc. Highlights are painted deep within."""
     reach = 0.03 * np.ptp(surface.vertices, axis=0).max()
     step = 1 + len(surface.vertices) // 20_000
@@ -101,8 +118,9 @@ def object_splat(gaussians: Gaussians, surface: Surface) -> Gaussians:
     outward = np.einsum(
         "nc,nc->n", gaussians.means - surface.vertices[::step][nearest], vertex_normals(surface, 3)[::step][nearest]
     )
-    allowed = np.minimum(reach, 0.3 * gaussians.means[:, 2])  # which narrows towards the disc
-    kept = (gaussians.means[:, 2] > 0) & ((outward < -0.5 * distance) | (distance < allowed))
+    heights = disc_from_scene(gaussians.means)[:, 2]
+    allowed = np.minimum(reach, 0.3 * heights)  # which narrows towards the disc
+    kept = (heights > 0) & ((outward < -0.5 * distance) | (distance < allowed))
     return gaussians.only(kept)
 
 

@@ -1,7 +1,6 @@
 """Moving every file of a model, so that it goes on belonging to its project's moved cameras."""
 
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from tondo.formats.mesh_record import MeshRecord, mesh_files
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.shapes import read_shape, write_shape
 from tondo.formats.splat_ply import is_splat, read_splat, write_splat
+from tondo.geometry.boxes import box_around
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rigid
 from tondo.geometry.turning import moved_gaussians
@@ -56,7 +56,7 @@ def move_model(source: Path, target: Path, before: Scene, after: Scene, world: S
 
     cleaned = record.cleaned
     if cleaned and cleaned["crop"]:
-        cleaned = cleaned | {"crop": _box_around(cleaned["crop"], world)}
+        cleaned = cleaned | {"crop": box_around(np.reshape(cleaned["crop"], (2, 3)), world).ravel().tolist()}
     record_now = replace(record, inputs=record.inputs.replace(old, new), cleaned=cleaned)
     if files := mesh_files(source):
         if not (stored := MeshRecord.load(source)):
@@ -74,9 +74,3 @@ def move_model(source: Path, target: Path, before: Scene, after: Scene, world: S
     frame = rigid(np.eye(3), after.origin * (record.method != MVS)).tolist()
     replace(record_now, world_from_model=frame).save(target)
     return True
-
-
-def _box_around(crop: list[float], move: Similarity) -> list[float]:
-    """A box keeps to the axes, so a turned one grows."""
-    corners = move(np.array(list(product(*np.reshape(crop, (2, 3)).T))))
-    return [*corners.min(axis=0).clip(-1e30).tolist(), *corners.max(axis=0).clip(max=1e30).tolist()]

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 
+import numpy as np
+
 from tondo.arrays import Bools
 from tondo.device import Device
 from tondo.formats.project import Project
+from tondo.geometry.similarity import Similarity
 from tondo.machine import free_memory
 from tondo.pipeline.models import digest_inputs
 from tondo.progress import Event, Progress
@@ -55,11 +58,13 @@ class StereoRun:
         return digest_inputs(list(self.photos.views))
 
     @cached_property
-    def on_disc(self) -> bool:
-        """Whether a turntable's disc lies at z = 0."""
+    def disc_from_scene(self) -> Similarity | None:
+        """The rigid move that lays a turntable's disc at z = 0, if there is one. Only a scan takes it from there."""
         aligned = self.project.recorded("align") or {}
-        fixed = (aligned.get("control") or {}).get("fixed") or (aligned.get("scan") or {}).get("ever_moved")
-        return bool(aligned.get("turntable") and aligned.get("markers") and not fixed)
+        if not (aligned.get("turntable") and aligned.get("markers")) or (aligned.get("control") or {}).get("fixed"):
+            return None
+        first = Similarity.of_matrix((aligned.get("scan") or {}).get("first_from_project", np.eye(4)))
+        return Similarity(1.0, first.rotation, first(self.photos.origin) / first.scale)
 
     def picture(self, index: int) -> Picture:
         return self.picture_of(self.scene.views[index])

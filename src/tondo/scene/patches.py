@@ -23,7 +23,8 @@ class Patches:
     @staticmethod
     def of(points: Floats) -> "Patches":
         count = min(_PATCHES, max(len(points) // _LEAST_POINTS, _ONE_IN))
-        return Patches(points[np.random.default_rng(0).choice(len(points), count)], np.arange(count) % _ONE_IN == 0)
+        rows = np.random.default_rng(0).choice(len(points), min(count, len(points)), replace=False)
+        return Patches(points[rows], np.arange(len(rows)) % _ONE_IN == 0)
 
     @staticmethod
     def read(shape: Shape) -> "Patches":

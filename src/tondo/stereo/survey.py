@@ -11,6 +11,7 @@ from tondo.formats.files import whole_file
 from tondo.kernels.pool import parallel_map
 from tondo.machine import threads_for
 from tondo.progress import Event, Progress
+from tondo.scene.facets import whole_of
 from tondo.scene.pictures import Picture
 from tondo.scene.views import Scene, View
 from tondo.stereo.dense import dense_depth
@@ -34,7 +35,12 @@ def references(scene: Scene) -> list[int]:
     for index in views:
         if not chosen or np.linalg.norm(places[chosen] - places[index], axis=1).min() > _ALIKE:
             chosen.append(index)
-    return chosen if len(chosen) >= _FEWEST_REFERENCES else list(views[:: max(len(views) // _FEWEST_REFERENCES, 1)])
+    if len(chosen) >= _FEWEST_REFERENCES:
+        return chosen
+    # Whole photos are skipped, or the same facets would be left out of each.
+    photos = [whole_of(view).name for view in scene.views]
+    kept = set(list(dict.fromkeys(photos))[:: max(len(views) // _FEWEST_REFERENCES, 1)])
+    return [index for index in views if photos[index] in kept]
 
 
 def depth_maps(

@@ -25,7 +25,8 @@ _GROWTH_ENDS = 0.7
 _USEFUL_EPOCHS = 200
 _SEEDED_SHARE = 0.4
 _STEPS_BETWEEN_GROWTH = 50
-_SHEEN_AMID_CAMERAS = 0.3  # viewers walk about such a scene, and see each surface from sides that no photo did
+# Wide photos show a whole room, whose viewers see each surface from sides that no photo did.
+_WIDE_COUNT, _WIDE_SHEEN = 1.6, 0.15
 _LEAST_MEGAPIXELS = 0.008  # no photo is reduced below this
 
 
@@ -45,8 +46,8 @@ class Default(Strategy):
     @property
     def _final_count(self) -> float:
         """More Gaussians make each step slower, so the best number grows only as the root of the work."""
-        useful_work = self.work * math.sqrt(self._restraint)
-        return min(2000 * math.sqrt(useful_work), self.data.megapixels * 1e6 * len(self.data) / 8, self.room)
+        best = 2000 * math.sqrt(self.work * math.sqrt(self._restraint)) * (_WIDE_COUNT if self.data.wide else 1)
+        return min(best, self.data.megapixels * 1e6 * len(self.data) / 8, self.room)
 
     def seed(self, random: Generator) -> Gaussians:
         matched = 0.035 * self.work**0.6  # megapixels of depth maps
@@ -68,7 +69,7 @@ class Default(Strategy):
             rotation=0.007 * pace,
             opacity=0.06 * pace,
             colour=0.012 * pace,
-            higher_bands=0.0015 * pace * self._restraint * (_SHEEN_AMID_CAMERAS if self.data.wide else 1),
+            higher_bands=0.0015 * pace * self._restraint * (_WIDE_SHEEN if self.data.wide else 1),
             betas=(0.8, 0.98),
             only_visible=True,
         )
