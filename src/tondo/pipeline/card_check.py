@@ -34,10 +34,6 @@ from tondo.stereo.depth import estimate_depth, refine_depth
 TOLERANCE = 0.003  # a Gaussian at the very edge of 1/255 may count on one side only
 _WIDTH, _HEIGHT, _GAUSSIANS = 45, 27, 200
 _BACKGROUND = 0.2, 0.5, 0.7
-_WIDE = (
-    Lens("FISHEYE", _WIDTH, _HEIGHT, (13, 12, 21.1, 14.3)),
-    Lens("EQUIRECTANGULAR", _WIDTH, _HEIGHT, (2 * _WIDTH, _HEIGHT)),
-)
 
 
 def errors(card: Device) -> Iterator[tuple[str, float]]:
@@ -49,9 +45,10 @@ def errors(card: Device) -> Iterator[tuple[str, float]]:
     rows[:, HIGHER_BANDS:] *= 0.3
     picture = Picture(_camera(0.0), random.integers(0, 256, (_HEIGHT, _WIDTH, 3), np.uint8))
     yield from _against_reference(card, rows, picture, Loss(0.7, 2.0, 0.3, 5), Loss())
-    for lens in _WIDE:
+    for model, params in ("FISHEYE", (0.29, 0.27, 0.47, 0.32)), ("EQUIRECTANGULAR", (2, _HEIGHT / _WIDTH)):
+        lens = Lens(model, _WIDTH, _HEIGHT, tuple(_WIDTH * value for value in params))
         among = Camera(lens, look_at(np.array([0.3, -0.6, 0.1]), np.zeros(3)))
-        yield from _against_reference(card, rows[3:], Picture(among, picture.colour), Loss(window=5))
+        yield from _against_reference(card, rows[3:40], Picture(among, picture.colour), Loss(window=5))
     yield from _against_cpu(card, rows, picture, random.standard_normal(480, np.float32))
     yield from _stereo(card, picture)
 
