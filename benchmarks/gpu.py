@@ -31,12 +31,12 @@ from tondo.pipeline.card_check import TOLERANCE, errors
 from tondo.pipeline.devices import choose_device
 from tondo.scene.pictures import Picture, load_picture
 from tondo.scene.split import split_views
-from tondo.splat.dataset import Dataset
 from tondo.splat.growth import MEANS, SCALES, axes_of, morton_order
 from tondo.splat.model import SplatModel
 from tondo.splat.raster.back_end import back_end_on
 from tondo.splat.raster.layout import NEAR, Loss, Rates, as_rows, from_rows, viewpoint
 from tondo.splat.strategies.classic import Original
+from tondo.training.dataset import Dataset
 
 _BLACK = 0.0, 0.0, 0.0
 

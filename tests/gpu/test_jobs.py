@@ -11,14 +11,14 @@ import tondo
 from tondo.device import Device
 from tondo.formats.project import Project
 from tondo.scene.pictures import load_picture
-from tondo.splat.checkpoint import read_history
-from tondo.splat.dataset import Dataset
 from tondo.splat.raster.layout import Shortcuts
-from tondo.splat.schedule import Moment
 from tondo.splat.strategies import STRATEGIES
 from tondo.splat.trainer import Trainer
 from tondo.stereo import cpu
 from tondo.stereo.dense import dense_depth
+from tondo.training.checkpoint import read_history
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 SMALL = {"downscale": 3, "views": 6}
 pytestmark = pytest.mark.usefixtures("card")

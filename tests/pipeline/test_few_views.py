@@ -19,10 +19,10 @@ from tondo.imaging.plain_backdrop import cut_out
 from tondo.imaging.quality import quantise
 from tondo.scene.pictures import Picture
 from tondo.scene.views import Scene, View
-from tondo.splat.dataset import Dataset
 from tondo.splat.model import SplatModel
 from tondo.splat.strategies import STRATEGIES
 from tondo.splat.strategies.default import Default
+from tondo.training.dataset import Dataset
 
 BLACK, WHITE, BLUE = (0, 0, 0), (0.95, 0.95, 0.92), (0.1, 0.3, 0.8)
 

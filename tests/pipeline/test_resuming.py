@@ -16,8 +16,8 @@ from tondo import TondoError
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project
 from tondo.formats.splat_ply import read_splat
-from tondo.splat.checkpoint import read_arrays, read_history
 from tondo.splat.trainer import Trainer
+from tondo.training.checkpoint import read_arrays, read_history
 
 
 def at_step(monkeypatch, step, action):

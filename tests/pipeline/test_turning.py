@@ -26,8 +26,8 @@ from tondo.scene.photos import read_photo
 from tondo.scene.pictures import load_picture
 from tondo.scene.split import split_views
 from tondo.scene.windows import Window
-from tondo.splat.dataset import Dataset
 from tondo.splat.turning import find_rings
+from tondo.training.dataset import Dataset
 
 
 def captured(folder, **options):

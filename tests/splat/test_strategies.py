@@ -7,16 +7,16 @@ from scipy.special import expit, logit
 from splat_samples import random_rows
 
 from tondo.formats.project import Project
-from tondo.splat import dataset
-from tondo.splat.dataset import Dataset
 from tondo.splat.growth import EVERYTHING
 from tondo.splat.raster import layout
 from tondo.splat.raster.cpu.back_end import CpuBackEnd
-from tondo.splat.schedule import Budget, Moment, Pace, Stopwatch
 from tondo.splat.strategies import STRATEGIES
 from tondo.splat.strategies.mcmc import share_out
 from tondo.splat.trainer import Trainer
 from tondo.splat.viewers import keep_narrow
+from tondo.training import dataset
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Budget, Moment, Pace, Stopwatch
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from tondo.scene.extent import stray_cameras
 from tondo.scene.pictures import decoding_threads, load_picture
 from tondo.scene.split import split_views, well_spread
 from tondo.scene.views import Scene, View
-from tondo.splat.session import STAGE
+from tondo.training.session import STAGE
 
 
 def choose_views(scene: Scene, options: TrainingOptions, progress: Progress) -> tuple[list[View], list[View]]:

@@ -25,8 +25,8 @@ from tondo.pipeline.models import (
     digest_cameras,
 )
 from tondo.scene.views import Scene
-from tondo.splat.checkpoint import CHECKPOINT_FILE, read_arrays, read_history, write_checkpoint
 from tondo.splat.moving import turned_arrays
+from tondo.training.checkpoint import CHECKPOINT_FILE, read_arrays, read_history, write_checkpoint
 
 _SPLATS_AND_CLOUDS = SPLAT_FILE, POINTS_FILE, UNCLEANED_FILE, OBJECT_FILE, PATCHES_FILE
 

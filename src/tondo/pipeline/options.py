@@ -9,8 +9,8 @@ from tondo.errors import TondoError
 from tondo.formats.scan_files import Paths, ScanFiles
 from tondo.pipeline.devices import require_known
 from tondo.pipeline.models import DEFAULT_METHOD, MVS
-from tondo.splat.schedule import Budget
 from tondo.splat.strategies import STRATEGIES
+from tondo.training.schedule import Budget
 
 
 class TrainingKeywords(TypedDict, total=False):

@@ -23,7 +23,7 @@ from tondo.pipeline.report import report
 from tondo.pipeline.train import Training, train
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import duration
-from tondo.splat.schedule import default_budget, longest_side
+from tondo.training.schedule import default_budget, longest_side
 
 _REPORT_SECONDS, _MESH_SECONDS_A_MEGAPIXEL = 5, 3
 

@@ -19,7 +19,7 @@ from tondo.scene.model import Model
 from tondo.scene.pictures import Picture, load_picture
 from tondo.scene.plates import empty_plate
 from tondo.scene.views import Scene, View
-from tondo.splat.schedule import LONGEST_SIDES
+from tondo.training.schedule import LONGEST_SIDES
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,12 +35,12 @@ from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import counted, duration
 from tondo.scene.framing import Windows, subject_windows
 from tondo.scene.views import View
-from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, write_checkpoint
-from tondo.splat.dataset import Dataset
-from tondo.splat.schedule import Clock, Stopwatch, default_budget, longest_side
-from tondo.splat.session import STAGE, fit
 from tondo.splat.strategies import strategy_for
 from tondo.splat.trainer import Trainer
+from tondo.training.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, write_checkpoint
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Clock, Stopwatch, default_budget, longest_side
+from tondo.training.session import STAGE, fit
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from tondo.progress import Event, Progress
 from tondo.scene.framing import Windows
 from tondo.scene.pictures import choose_downscale
 from tondo.scene.views import View
-from tondo.splat.checkpoint import CHECKPOINT_FILE, History, Recipe, read_history
-from tondo.splat.schedule import LONGEST_SIDES, Budget, Moment, longest_side
-from tondo.splat.session import STAGE
+from tondo.training.checkpoint import CHECKPOINT_FILE, History, Recipe, read_history
+from tondo.training.schedule import LONGEST_SIDES, Budget, Moment, longest_side
+from tondo.training.session import STAGE
 
 
 def working_downscale(views: list[View], windows: Windows, earlier: History | None, device: Device) -> float:

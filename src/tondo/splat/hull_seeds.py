@@ -14,9 +14,9 @@ from tondo.imaging.silhouette_hull import Hull, carve_hull
 from tondo.imaging.silhouette_shapes import convex, grown
 from tondo.scene.pictures import Picture, reduce_picture
 from tondo.scene.split import well_spread
-from tondo.splat.dataset import Dataset
 from tondo.stereo.checks import on_patches
 from tondo.stereo.depth import DepthMap
+from tondo.training.dataset import Dataset
 
 _VOTERS = 36
 _VOTING_SIDE = 400

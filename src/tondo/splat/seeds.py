@@ -9,9 +9,9 @@ from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.harmonics import BAND_0
 from tondo.geometry.shape import Shape
 from tondo.kernels.pool import parallel_map
-from tondo.splat.dataset import Dataset
 from tondo.splat.growth import logit
 from tondo.stereo.neighbours import depth_range
+from tondo.training.dataset import Dataset
 
 _LEAST_POINTS, _RANDOM_POINTS = 50, 100_000
 _SCAN_BY_SPARSE = 3  # as FIORD thins its scans

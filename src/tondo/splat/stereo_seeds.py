@@ -13,13 +13,13 @@ from tondo.machine import threads_for
 from tondo.scene.pictures import Picture
 from tondo.scene.split import well_spread
 from tondo.scene.views import View
-from tondo.splat.dataset import Dataset
 from tondo.splat.hull_seeds import on_loose_hull, subject_hull, within_hull
 from tondo.splat.scan_seeds import as_discs, on_scan
 from tondo.splat.seeds import recoloured
 from tondo.stereo.checks import confirmed, filled
 from tondo.stereo.depth import DepthMap, estimate_depth
 from tondo.stereo.neighbours import Neighbours, depth_range
+from tondo.training.dataset import Dataset
 
 _NEIGHBOURS = 4
 _BLACK = 6  # grey levels that the black background already shows well enough

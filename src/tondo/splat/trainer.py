@@ -16,10 +16,12 @@ from tondo.splat.growth import EVERYTHING, morton_order, remove_broken
 from tondo.splat.lessons import Lesson
 from tondo.splat.raster.back_end import PARTS, BackEnd, back_end_on
 from tondo.splat.raster.layout import NEAR, Rates, as_rows, from_rows, viewpoint
-from tondo.splat.schedule import Moment
 from tondo.splat.strategies.base import Strategy
 from tondo.splat.turning import Ring
 from tondo.splat.viewers import STEPS_BETWEEN, keep_narrow, slant
+from tondo.training.schedule import Moment
+
+_GAUSSIANS_SAVED_A_SECOND = 300_000
 
 
 @dataclass
@@ -67,6 +69,12 @@ class Trainer:
         """The mean squared errors of the last epoch's worth of steps."""
         self._take_results(wait=True)
         return list(self._errors)
+
+    def gaussians_now(self) -> int:
+        return len(self.back_end)
+
+    def seconds_to_export(self) -> float:
+        return len(self.back_end) / _GAUSSIANS_SAVED_A_SECOND
 
     def step(self) -> None:
         """Learn from one photo. `advance` must follow."""

@@ -18,7 +18,7 @@ from tondo.imaging.silhouette_shapes import closed, grown
 from tondo.kernels.pool import parallel_map
 from tondo.scene.cutouts import backdrop_of
 from tondo.scene.pictures import Picture
-from tondo.splat.dataset import Dataset
+from tondo.training.dataset import Dataset
 
 _FEWEST_PHOTOS, _MOST_PHOTOS = 8, 16
 _NOISE = 5  # levels

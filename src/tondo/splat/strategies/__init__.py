@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from tondo.splat.dataset import Dataset
 from tondo.splat.strategies.base import Strategy
 from tondo.splat.strategies.classic import Original, Splatfacto
 from tondo.splat.strategies.held import Held
 from tondo.splat.strategies.mcmc import Mcmc
 from tondo.splat.strategies.on_scan import OnScan
 from tondo.splat.strategies.turntable import default_strategy
+from tondo.training.dataset import Dataset
 
 STRATEGIES: dict[str, Callable[[Dataset, float], Strategy]] = {
     "splat": default_strategy,

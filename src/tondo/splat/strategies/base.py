@@ -9,11 +9,11 @@ from numpy.random import Generator
 from tondo.geometry.gaussians import Gaussians
 from tondo.machine import free_memory
 from tondo.splat.corrections import CorrectionRates
-from tondo.splat.dataset import Dataset
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.layout import Dropout, Loss, Rates, Shortcuts
-from tondo.splat.schedule import Moment
 from tondo.splat.turning import Ring
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 _PEAK_BYTES_A_GAUSSIAN = 3500  # values and moments, three more copies while saving, and the rasterizer's lists
 _CARD_BYTES_A_GAUSSIAN = 1700  # values and moments twice over while growing, or once with the rasterizer's lists

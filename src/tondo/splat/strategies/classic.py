@@ -12,9 +12,9 @@ from tondo.geometry.gaussians import Gaussians
 from tondo.splat.growth import MEANS, SCALES, SHAPES, axes_of, cap_opacity, forget, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.layout import ABSOLUTE_PULL, IN_VIEW, LARGEST_RADIUS, OPACITY, PULL, Rates
-from tondo.splat.schedule import Moment, decayed
 from tondo.splat.seeds import round_gaussians, sparse_seeds
 from tondo.splat.strategies.base import Plan, Strategy
+from tondo.training.schedule import Moment, decayed
 
 PUBLISHED_STEPS = 30_000
 _RESET_EVERY = 3000

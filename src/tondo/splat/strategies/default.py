@@ -16,10 +16,10 @@ from tondo.splat.growth import MEANS, OPACITIES, SCALES, SHAPES, axes_of, logit,
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.formulas import sigmoid
 from tondo.splat.raster.layout import ABSOLUTE_PULL, IN_VIEW, OPACITY, SCALE, WEIGHT, Loss, Rates, Shortcuts
-from tondo.splat.schedule import Moment, decayed
 from tondo.splat.seeds import round_gaussians
 from tondo.splat.stereo_seeds import stereo_seeds
 from tondo.splat.strategies.base import Plan, Strategy
+from tondo.training.schedule import Moment, decayed
 
 _GROWTH_ENDS = 0.7
 _USEFUL_EPOCHS = 200

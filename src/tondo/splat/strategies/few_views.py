@@ -11,13 +11,13 @@ from tondo.geometry.gaussians import SCENERY_LOGIT, Gaussians
 from tondo.imaging.plain_backdrop import cut_out
 from tondo.imaging.silhouette_hull import Hull
 from tondo.scene.pictures import Picture
-from tondo.splat.dataset import Dataset
 from tondo.splat.hull_seeds import outlined_hull, voter
 from tondo.splat.raster.layout import Dropout
-from tondo.splat.schedule import Moment
 from tondo.splat.seeds import round_gaussians
 from tondo.splat.strategies.base import Plan
 from tondo.splat.strategies.default import Default
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 _FEW, _FEW_BEFORE_A_LIGHT_BACKDROP = 12, 40  # photos
 _BLACK, _LIGHT = 6 / 255, 40 / 255

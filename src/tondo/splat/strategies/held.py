@@ -13,14 +13,14 @@ from numpy.random import Generator
 from tondo.arrays import Floats, Ints
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.transforms import rotation_from_wxyz
-from tondo.splat.dataset import Dataset
 from tondo.splat.growth import MEANS, SCALES, SHAPES, logit
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.layout import OPACITY, ROTATION, as_rows, from_rows
-from tondo.splat.schedule import Moment
 from tondo.splat.strategies.base import Plan, Strategy
 from tondo.splat.strategies.turntable import default_strategy
 from tondo.splat.turning import Ring
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 _STEPS_BETWEEN = 20
 _IN_FRONT, _BEHIND, _WITHIN = 8, 30, 200  # pixels from the surface, beyond which a Gaussian is part of something else

@@ -12,10 +12,10 @@ from tondo.splat.growth import SCALES, SHAPES, forget, logit, multiply
 from tondo.splat.raster.back_end import BackEnd
 from tondo.splat.raster.formulas import sigmoid
 from tondo.splat.raster.layout import OPACITY
-from tondo.splat.schedule import Moment
 from tondo.splat.seeds import round_gaussians, sparse_seeds
 from tondo.splat.strategies.base import Plan, Strategy
 from tondo.splat.strategies.classic import PUBLISHED_STEPS, published_plan
+from tondo.training.schedule import Moment
 
 _CAP = 1_000_000
 _DEAD = 0.005

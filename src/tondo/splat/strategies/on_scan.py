@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tondo.arrays import Floats
-from tondo.splat.dataset import Dataset
 from tondo.splat.growth import SCALES
-from tondo.splat.schedule import Moment
 from tondo.splat.strategies.base import Strategy
 from tondo.splat.strategies.held import Held
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 _STEPS_BETWEEN, _UNTIL = 50, 0.85  # by then steps are short, and the picture needs a while to settle
 _REACH, _SLACK = 15, 0.5  # pixels

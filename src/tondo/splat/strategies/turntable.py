@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tondo.splat.dataset import Dataset
-from tondo.splat.schedule import Moment
 from tondo.splat.strategies.base import Plan, Strategy
 from tondo.splat.strategies.default import Default
 from tondo.splat.strategies.few_views import for_few_views
 from tondo.splat.turning import Ring, find_rings
+from tondo.training.dataset import Dataset
+from tondo.training.schedule import Moment
 
 
 class Turntable(Default):

@@ -5,20 +5,35 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from tondo.progress import Event, Progress
-from tondo.splat.checkpoint import History
-from tondo.splat.schedule import Pace, Stopwatch
-from tondo.splat.trainer import Trainer
+from tondo.training.checkpoint import History
+from tondo.training.schedule import Moment, Pace, Stopwatch
 
 STAGE = "train"
 _SECONDS_BETWEEN_SAVES = 5.0, 20.0  # small models are quick to save, so they are saved more often
 _SECONDS_BETWEEN_EVENTS = 0.25
 _CURVE_POINTS = 100
-_GAUSSIANS_SAVED_A_SECOND = 300_000
 
 
-def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[], None], progress: Progress) -> None:
+class Learner(Protocol):
+    moment: Moment
+
+    def step(self) -> None: ...
+
+    def advance(self, moment: Moment) -> None: ...
+
+    def errors(self) -> list[float]:
+        """The mean squared errors of the last steps."""
+
+    def gaussians_now(self) -> int:
+        """0 for a model of another kind."""
+
+    def seconds_to_export(self) -> float: ...
+
+
+def fit(trainer: Learner, history: History, watch: Stopwatch, save: Callable[[], None], progress: Progress) -> None:
     """Train until progress reaches 1. `save` stores `history`."""
     pace, last_save = None, 0.0
     next_save, next_event = watch.read() + _SECONDS_BETWEEN_SAVES[0], 0.0
@@ -30,15 +45,16 @@ def fit(trainer: Trainer, history: History, watch: Stopwatch, save: Callable[[],
                 pace = Pace(history.budget, trainer.moment, now)
                 if history.budget.seconds and (over := pace.end_seconds - history.budget.seconds) > 2:
                     progress(Event(STAGE, f"Start-up left little of the time, so this run ends {over:.0f} s late."))
-            to_save = 0.2 + max(len(trainer.back_end) / _GAUSSIANS_SAVED_A_SECOND, 2.5 * last_save)  # and to export
+            to_save = 0.2 + max(trainer.seconds_to_export(), 2.5 * last_save)
             trainer.advance(pace.advance(trainer.moment, now, to_save))
             moment = history.moment = trainer.moment
 
             if int(moment.progress * _CURVE_POINTS) > int(moment.before * _CURVE_POINTS):
-                _extend_curves(history, trainer.errors(), len(trainer.back_end))
+                _extend_curves(history, trainer.errors(), trainer.gaussians_now())
             if now >= next_event or moment.progress == 1:
                 next_event = now + _SECONDS_BETWEEN_EVENTS
-                message = f"step {moment.step:,}, {len(trainer.back_end):,} Gaussians"
+                count = trainer.gaussians_now()
+                message = f"step {moment.step:,}" + (f", {count:,} Gaussians" if count else "")
                 progress(Event(STAGE, message, moment.progress, pace.seconds_left(moment, now)))
             if now >= next_save or moment.progress == 1 or interrupted.is_set():
                 save()

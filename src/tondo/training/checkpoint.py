@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 from tondo.arrays import Floats
 from tondo.errors import TondoError
 from tondo.formats.files import whole_file
-from tondo.splat.schedule import Budget, Moment
+from tondo.training.schedule import Budget, Moment
 
 CHECKPOINT_FILE = "checkpoint"
 

@@ -1,0 +1,1 @@
+"""What every trained method shares: its photos, its budget and its checkpoint."""
