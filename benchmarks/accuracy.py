@@ -21,7 +21,7 @@ from tondo.measurement.distances import MeshTarget
 from tondo.measurement.sampling import spread
 from tondo.measurement.solid import Solid, solid
 
-_METHODS = "mvs", "mesh", "surface", "splat", "3dgs", "splatfacto", "mcmc"
+_METHODS = "mvs", "mesh", "nerf", "surface", "splat", "3dgs", "splatfacto", "mcmc"
 
 
 def load(file: Path) -> Solid:
@@ -32,7 +32,11 @@ def load(file: Path) -> Solid:
 
 def true_from_ours(project: Path, truth: Path) -> Similarity:
     """Both have their origin on the disc and are in metres, so only the turn about z is fitted."""
-    ours, true = Project.open(project).scene().positions, read_colmap(truth / "sparse", truth).positions
+    scene, cameras = (
+        Project.open(project).scene(),
+        {v.name: v.camera for v in read_colmap(truth / "sparse", truth).views},
+    )
+    ours, true = scene.positions, np.array([cameras[view.name].position for view in scene.views])
     turn = np.angle((true[:, :2] @ [1, 1j]) @ (ours[:, :2] @ [1, -1j]))
     return Similarity(rotation=np.array([[np.cos(turn), -np.sin(turn), 0], [np.sin(turn), np.cos(turn), 0], [0, 0, 1]]))
 
@@ -41,7 +45,8 @@ def row(method: str, project: Path, truth: Path, steps: int) -> str:
     if method == "mesh":
         points = spread(load(tondo.mesh(project, "mvs").mesh), 1_000_000).points
     else:
-        points = read_shape(tondo.train(project, method=method, steps=None if method == "mvs" else steps).splat).points
+        model = tondo.train(project, method=method, steps=None if method == "mvs" else steps).splat
+        points = read_shape(model.with_name("points.ply") if method == "nerf" else model).points
     cloud, subject = Shape(true_from_ours(project, truth)(points)), load(truth / "surface.ply")
     if (truth / "foliage.ply").exists():
         own, leaves = (np.abs(MeshTarget(mesh).distances(cloud)) for mesh in (subject, load(truth / "foliage.ply")))

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from tondo import TondoError, machine
@@ -17,3 +20,9 @@ def test_a_wrong_thread_count_is_explained(monkeypatch, threads):
     monkeypatch.setenv("TONDO_THREADS", threads)
     with pytest.raises(TondoError, match="TONDO_THREADS"):
         machine.cores()
+
+
+def test_a_childs_peak_memory_is_its_own_and_outlasts_what_was_freed():
+    ballast = b"x" * 300_000_000
+    code = "from tondo.machine import peak_memory; b'x' * int(1e8); print(peak_memory())"
+    assert 1e8 < int(subprocess.check_output([sys.executable, "-c", code])) < len(ballast)

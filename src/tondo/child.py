@@ -39,8 +39,11 @@ class ChildCrash(TondoError):
         self.add_note("\n".join(log))
 
 
-def run_child(module: str, request: Message, progress: Progress, what: str) -> Message:
-    """Send `request` to `python -m module` and return its answer. `what` names the job, as in "matching"."""
+def run_child(module: str, request: Message, progress: Progress, what: str, seconds_to_save: float = 0) -> Message:
+    """Send `request` to `python -m module` and return its answer. `what` names the job, as in "matching".
+
+    Ctrl-C reaches the child too, which then has `seconds_to_save` before it is ended.
+    """
     command = [sys.executable, "-P", "-m", module]  # -P: files in the user's folder must not shadow modules
     log: deque[bytes] = deque(maxlen=40)
     last: Message = {}
@@ -58,6 +61,10 @@ def run_child(module: str, request: Message, progress: Progress, what: str) -> M
                     if "event" in last:
                         progress(Event(**last["event"]))
             child.wait()
+        except KeyboardInterrupt:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(seconds_to_save)
+            raise
         finally:
             child.kill()
             listener.join()

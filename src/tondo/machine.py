@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path
 
 import psutil
@@ -30,6 +31,18 @@ def free_memory() -> int:
         return free
     usage = _container("memory.stat")
     return min(free, int(limit) - int(usage[usage.index("anon") + 1]))
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held."""
+    if sys.platform == "linux":  # there, getrusage would start from the parent's peak
+        status = Path("/proc/self/status").read_text().split()
+        return 1024 * int(status[status.index("VmHWM:") + 1])
+    if sys.platform == "win32":
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def threads_for(bytes_each: float) -> int:

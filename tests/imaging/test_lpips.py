@@ -47,10 +47,21 @@ def test_unknown_pixels_have_no_effect(narrow):
     assert narrow(pattern(1), pattern(0), known) > 0.01
 
 
+def test_several_renders_share_a_photo_and_a_part_is_scored_alone(narrow):
+    photo, part = pattern(0, (64, 512)), np.zeros((512, 64), np.uint8)
+    spoilt = np.vstack([pattern(1, (64, 128)), photo[128:]])
+    part[384:] = 255  # beyond the reach of the last layer
+    (whole, alone), (other, _) = narrow.several([spoilt, photo // 2], photo, part=part)
+    assert (whole, other) == pytest.approx(
+        [whole_picture_lpips(narrow, one, photo) for one in (spoilt, photo // 2)], 1e-4
+    )
+    assert alone < 1e-9 < whole < narrow.several([spoilt], photo, part=part[::-1])[0][1]
+
+
 def test_being_offline_is_a_plain_message(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(TondoError, match=r"Cannot download .* leave out --lpips"):
+    with pytest.raises(TondoError, match=r"Cannot download .* Check the connection"):
         Lpips.load()
 
 

@@ -3,6 +3,7 @@ import shutil
 from dataclasses import asdict, replace
 from importlib import import_module
 
+import huggingface_hub.constants
 import numpy as np
 import pytest
 from photo_samples import pattern, save
@@ -94,6 +95,18 @@ def test_scores_are_redone_only_when_something_changed(project, model, monkeypat
     model.record = replace(model.record, held_out=NAMES[:1], downscale=2)
     assert is_redone()
     assert {name: render.shape for name, render in renders(project).items()} == {"day1/a.png.png": (24, 32, 3)}
+
+
+def test_without_its_weights_only_lpips_is_missing(project, model, monkeypatch, tmp_path):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    events = []
+    scores = evaluate(project, lpips=True, progress=events.append)
+    assert (scores.psnr > 30, scores.lpips, scores.protocol["lpips"]) == (True, None, None)
+    assert scores.warnings[0].startswith("LPIPS is left out. Cannot download")
+    assert scores.warnings[0] in [event.message for event in events if event.fraction is None]
+    monkeypatch.setattr(Lpips, "load", lambda *_: lambda *_: 0.25)
+    assert (evaluate(project, lpips=True).lpips, evaluate(project).warnings) == (0.25, [])
 
 
 def test_masked_pixels_and_wholly_masked_photos_do_not_count(project, model):

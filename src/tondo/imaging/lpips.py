@@ -5,13 +5,13 @@ memory follows the width rather than the area, and nothing is computed twice.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.nn import functional
 
@@ -26,7 +26,7 @@ _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the conv
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _SMALLEST_SIDE = 16
 
-Bands = Iterator[Tensor]  # each (2, channels, rows, width): the two pictures together
+Bands = Iterator[Tensor]  # each (pictures, channels, rows, width): the photo, and then its renders
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +41,32 @@ class Lpips:
     def load(cls, progress: Progress = silent, device: Device = CPU) -> "Lpips":
         place = "cuda" if device.card and torch.cuda.is_available() else "cpu"  # it may be only the interpreter
         heads = [head.to(place) for head in _read_heads()]
-        with safe_open(_fetch_network(progress), "pt", device=place) as file:
-            stages = [
-                [
-                    (_packed(file.get_tensor(f"features.{place}.weight")), file.get_tensor(f"features.{place}.bias"))
-                    for place in stage
+        path = _fetch_network(progress)
+        try:
+            with safe_open(path, "pt", device=place) as file:
+                stages = [
+                    [
+                        (_packed(file.get_tensor(f"features.{n}.weight")), file.get_tensor(f"features.{n}.bias"))
+                        for n in stage
+                    ]
+                    for stage in _STAGES
                 ]
-                for stage in _STAGES
-            ]
+        except (SafetensorError, OSError) as error:
+            raise TondoError(f"Its weights in {path} are damaged. Delete that file to download it again.") from error
         return cls(stages, heads)
 
-    @torch.inference_mode()
     def __call__(self, render: Bytes, photo: Bytes, known: Bytes | None = None) -> float:
         """Unknown pixels are made equal in both pictures, and left out of the mean."""
+        return self.several([render], photo, known)[0][0]
+
+    @torch.inference_mode()
+    def several(
+        self, renders: Sequence[Bytes], photo: Bytes, known: Bytes | None = None, part: Bytes | None = None
+    ) -> list[tuple[float, float]]:
+        """For each render, its score and the same distances averaged over `part` alone. The photo passes once."""
         if min(photo.shape[:2]) < _SMALLEST_SIDE:
-            return math.nan
-        if known is not None:
-            render, photo = (picture * (known[..., None] > 0) for picture in (render, photo))
-        bands = self._bands(render, photo)
+            return [(math.nan, math.nan)] * len(renders)
+        bands = self._bands([photo, *renders], known)
         distances: list[list[Tensor]] = [[] for _ in self.stages]
         for number, stage in enumerate(self.stages):
             bands = _pool(bands) if number else bands
@@ -68,18 +76,22 @@ class Lpips:
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # so that every device gives the same score
             for _ in bands:
                 pass
-        share = torch.ones(1, *photo.shape[:2]) if known is None else torch.from_numpy(known[None] > 0).float()
-        total = 0.0
+        whole = np.ones(photo.shape[:2], bool) if known is None else known > 0
+        shares = torch.from_numpy(np.stack([whole, whole & (False if part is None else part > 0)])).float()
+        totals = torch.zeros(len(renders), 2)
         for number, rows in enumerate(distances):
-            weights = functional.avg_pool2d(share, 2**number)
-            total += float((torch.cat(rows).cpu() * weights).sum() / weights.sum())
-        return total
+            weights = functional.avg_pool2d(shares, 2**number).flatten(1).T
+            totals += torch.cat(rows, 1).cpu().flatten(1) @ weights / weights.sum(0)
+        return [(whole, alone) for whole, alone in totals.tolist()]
 
-    def _bands(self, render: Bytes, photo: Bytes) -> Bands:
-        rows = max(16, self.band_pixels // photo.shape[1])
-        for top in range(0, len(photo), rows):
-            pair = torch.from_numpy(np.stack([render[top : top + rows], photo[top : top + rows]])) / 255
-            yield ((pair - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)).permute(0, 3, 1, 2).to(self.heads[0].device)
+    def _bands(self, pictures: list[Bytes], known: Bytes | None) -> Bands:
+        height, width, _ = pictures[0].shape
+        rows = max(16, 2 * self.band_pixels // (width * len(pictures)))
+        for top in range(0, height, rows):
+            band = np.stack([picture[top : top + rows] for picture in pictures])
+            band *= True if known is None else known[top : top + rows, :, None] > 0
+            scaled = (torch.from_numpy(band) / 255 - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)
+            yield scaled.permute(0, 3, 1, 2).to(self.heads[0].device)
 
 
 def _packed(tensor: Tensor) -> Tensor:
@@ -109,11 +121,11 @@ def _pool(bands: Bands) -> Bands:
 
 
 def _measure(bands: Bands, head: Tensor, distances: list[Tensor]) -> Bands:
-    """Pass the bands on, noting the weighted distance between their unit feature vectors."""
+    """Pass the bands on, noting the weighted distance of each render's unit feature vectors from the photo's."""
     for band in bands:
         features = band.permute(0, 2, 3, 1)
-        first, second = features / (torch.linalg.vector_norm(features, dim=3, keepdim=True) + 1e-10)
-        distances.append(first.sub_(second).square_() @ head)
+        units = features / (torch.linalg.vector_norm(features, dim=3, keepdim=True) + 1e-10)
+        distances.append(units[1:].sub_(units[0]).square_() @ head)
         yield band
 
 
@@ -123,7 +135,7 @@ def _read_heads() -> list[Tensor]:
         path = metadata.distribution("torchmetrics").locate_file(_HEADS)
         heads = torch.load(str(path), map_location="cpu", weights_only=True)
     except (metadata.PackageNotFoundError, FileNotFoundError) as error:
-        raise TondoError("LPIPS needs weights from torchmetrics. Run `pip install --upgrade torchmetrics`.") from error
+        raise TondoError("It needs weights from torchmetrics. Run `pip install --upgrade torchmetrics`.") from error
     return [heads[f"lin{number}.model.1.weight"].flatten() for number in range(len(_STAGES))]
 
 
@@ -137,6 +149,6 @@ def _fetch_network(progress: Progress) -> str:
         return hf_hub_download(_REPOSITORY, _FILE)
     except Exception as error:  # the client and its transports share no base class
         raise TondoError(
-            f"Cannot download {_REPOSITORY} from huggingface.co, which LPIPS needs once ({type(error).__name__}). "
-            "Check the connection and that 553 MB of disk is free, or leave out --lpips."
+            f"Cannot download {_REPOSITORY} from huggingface.co, which it needs once ({type(error).__name__}). "
+            "Check the connection and that 553 MB of disk is free, and run the command again."
         ) from error

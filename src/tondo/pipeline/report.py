@@ -90,7 +90,7 @@ def _illustrated(project: Project, scene: Scene, summary: ModelSummary, leads: b
         samples = []
         for rank, label in showcase(len(rows), _SAMPLES_OF_LEAD if leads else _SAMPLES_OF_OTHERS).items():
             picture = load_picture(views[rows[rank]["name"]], record.downscale)
-            render = as_photographed(model.render(picture.camera).colour, picture, record)
+            render = as_photographed(model.render(picture.camera).colour, picture, record.falloff)
             samples.append(Sample(label, rows[rank], compare(picture, render)))
         portrait = _portrait(scene, record, model) if leads else None
         return replace(summary, samples=samples, portrait=portrait, mesh=_mesh(project.model(summary.name), scene))

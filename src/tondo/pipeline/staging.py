@@ -15,7 +15,7 @@ from tondo.imaging.quality import quantise
 from tondo.scene.cutouts import backdrop_of
 from tondo.scene.falloff import brightness
 from tondo.scene.framing import Windows, subject_windows
-from tondo.scene.model import Model
+from tondo.scene.model import Model, Rendering
 from tondo.scene.pictures import Picture, load_picture
 from tondo.scene.plates import empty_plate
 from tondo.scene.views import Scene, View
@@ -30,11 +30,11 @@ class Shown:
     subject: Bytes | None = None  # with an automatic silhouette: the known pixels where it, or the render, is solid
 
 
-def as_photographed(colour: Floats, picture: Picture, record: ModelRecord) -> Bytes:
+def as_photographed(colour: Floats, picture: Picture, falloff: list[float] | None) -> Bytes:
     """A render, darkened as the lens darkened the training photos, and black where the lens saw nothing."""
     lens = picture.camera.lens
-    if lens.fisheye and record.falloff:
-        colour = colour * brightness(lens, tuple(record.falloff))[..., None]
+    if lens.fisheye and falloff:
+        colour = colour * brightness(lens, tuple(falloff))[..., None]
     return quantise(colour * (picture.known[..., None] > 0) if lens.fisheye and picture.known is not None else colour)
 
 
@@ -42,7 +42,6 @@ def as_photographed(colour: Floats, picture: Picture, record: ModelRecord) -> By
 class Staging:
     scene: Scene
     record: ModelRecord
-    model: Model
     _plates: dict[str, Bytes] = field(default_factory=dict)
 
     def protocol(self, views: list[View]) -> dict[str, str]:
@@ -59,22 +58,33 @@ class Staging:
             said["pixels"] = "8-bit sRGB, without masked pixels or borders that the lens did not see"
         return said
 
-    def show(self, view: View) -> Shown:
-        downscale, window = self.record.downscale, self._windows.get(view.name)
-        picture = load_picture(view, downscale, window)
-        rendering = self.model.render(picture.camera)
-        render = over_black = as_photographed(rendering.colour, picture, self.record)
+    def picture(self, view: View) -> Picture:
+        """At the size that is scored, with its silhouette."""
+        return load_picture(view, self.record.downscale, self._windows.get(view.name))
+
+    def untouched(self, view: View, picture: Picture) -> Picture:
+        """That `picture`, without any silhouette of our own making."""
+        return self.picture(replace(view, silhouette=None)) if backdrop_of(view.silhouette) else picture
+
+    def show(self, view: View, model: Model) -> Shown:
+        picture = self.picture(view)
+        rendering = model.render(picture.camera)
+        render = self.laid(view, picture, rendering, self.record.falloff)
+        if not backdrop_of(view.silhouette):
+            return Shown(picture, render, render)
+        subject = (picture.solid | (rendering.alpha > 0.5)) & (True if picture.known is None else picture.known > 0)
+        over_black = as_photographed(rendering.colour, picture, self.record.falloff)
+        return Shown(self.untouched(view, picture), render, over_black, subject * np.uint8(255))
+
+    def laid(self, view: View, picture: Picture, rendering: Rendering, falloff: list[float] | None) -> Bytes:
+        """The render that is compared with the untouched photo."""
         if not (backdrop := backdrop_of(view.silhouette)):
-            return Shown(picture, render, over_black)
+            return as_photographed(rendering.colour, picture, falloff)
         if backdrop not in self._plates:
             same = [other for other in self._trained_on if backdrop_of(other.silhouette) == backdrop]
-            self._plates[backdrop] = quantise(empty_plate(same, downscale, window)) if same else np.zeros_like(render)
-        render = quantise(
-            rendering.colour + (1 - rendering.alpha[..., None]) * self._plates[backdrop] / np.float32(255)
-        )
-        subject = (picture.solid | (rendering.alpha > 0.5)) & (True if picture.known is None else picture.known > 0)
-        photo = load_picture(replace(view, silhouette=None), downscale, window)
-        return Shown(photo, render, over_black, subject * np.uint8(255))
+            window, blank = self._windows.get(view.name), np.zeros_like(picture.colour)
+            self._plates[backdrop] = quantise(empty_plate(same, self.record.downscale, window)) if same else blank
+        return quantise(rendering.colour + (1 - rendering.alpha[..., None]) * self._plates[backdrop] / np.float32(255))
 
     @cached_property
     def _trained_on(self) -> list[View]:

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
+from tondo.reporting.tables import spreadsheet_text
 from tondo.reporting.templating import render
-
-_FORMULA_STARTS = tuple("=+-@\t\r\n")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def _cell(value: object, root: Path) -> object:
             return _cell(value.relative_to(root).as_posix(), root)
         case list() | tuple():
             return _cell(" | ".join(value), root)
-        case str() if value.lstrip(" ").startswith(_FORMULA_STARTS):
-            return f"'{value}"  # or a spreadsheet would run it
+        case str():
+            return spreadsheet_text(value)
         case _:
             return value
