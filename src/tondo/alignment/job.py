@@ -3,10 +3,12 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from tondo.alignment.second_pass import with_second_pass
 from tondo.alignment.shots import Shot
-from tondo.alignment.silhouettes import write_silhouettes
+from tondo.alignment.silhouettes import write_second_silhouettes, write_silhouettes
 from tondo.alignment.solution import Hints
 from tondo.alignment.solve import solve
+from tondo.alignment.tally import Tally
 from tondo.alignment.turntable.pass_masks import mask_moved_table
 from tondo.child import Message
 from tondo.formats.colmap import write_colmap
@@ -14,6 +16,7 @@ from tondo.formats.lens_file import read_lenses
 from tondo.formats.project import Project
 from tondo.formats.rig_file import IN_PROJECT, keep_rig, read_rig
 from tondo.progress import Progress
+from tondo.scene.pairs import find_twins, with_twins
 
 
 def run_job(request: Message, progress: Progress) -> Message:
@@ -24,17 +27,25 @@ def run_job(request: Message, progress: Progress) -> Message:
     control_points = Path(request["control_points"]) if request["control_points"] else None
     hints = Hints(request["source"], request["marker_size"], lens, rig, control_points, lenses.get("back"), degrees)
     project = Project(Path(request["project"]))
-    solution = solve(shots, hints, project.cache / "align", progress)
+    plain, cache = set(request["unpolarised"]), project.cache / "align"
+    solution = solve([shot for shot in shots if shot.name not in plain], hints, cache, progress)
     project.record("align", {"inputs": "", "unfinished": True})  # until the caller has recorded the whole result
     scene = mask_moved_table(solution, {shot.name for shot in shots if shot.mask}, project.masks)
+    unplaced: dict[str, str] = {}
+    if plain:
+        scene, unplaced = with_second_pass(scene, shots, plain, project.masks, cache, Tally(progress))
     write_colmap(scene, project.sparse)
     keep_rig(project.root / IN_PROJECT, solution.rig, given=request["rig"] and Path(request["rig"]))
     given = {shot.name: Path(shot.silhouette) for shot in shots if shot.silhouette}
     views = tuple(replace(view, silhouette=given.get(view.name)) for view in solution.scene.views)
     cut_out = write_silhouettes(replace(solution.scene, views=views), solution.stills, project.silhouettes, progress)
+    if plain:
+        views = tuple(replace(view, silhouette=given.get(view.name)) for view in scene.views)
+        both = with_twins(replace(scene, views=views), find_twins(scene, plain))
+        cut_out += write_second_silhouettes(both, solution.stills, project.silhouettes, progress)
     described = {"georeference": solution.georeference, "markers": solution.markers, "turntable": solution.turntable}
     return {key: facts and asdict(facts) for key, facts in described.items()} | {
-        "left_out": solution.left_out,
+        "left_out": solution.left_out | unplaced,
         "method": solution.method,
         "agreement": solution.agreement,
         "units": solution.scene.units,

@@ -37,9 +37,24 @@ def write_silhouettes(
     Silhouettes from an earlier call are replaced or removed. Nothing is learned from the photos that are held out
     by default.
     """
-    wanted = {view.name: view for view in scene.views if _needs_one(view, folder / f"{view.name}.png")}
+    return _renew(scene, scene.views, groups, folder, progress)
+
+
+def write_second_silhouettes(
+    scene: Scene, groups: Sequence[Sequence[str]], folder: Path, progress: Progress = silent
+) -> list[str]:
+    """The same for the unpolarised twins of those groups. They give no shape, but must fit their own photos' pixels."""
+    views = [view for view in scene.views if view.twin]
+    theirs = [[view.name for view in views if view.twin in group] for group in map(set, groups)]
+    return _renew(scene, views, theirs, folder, progress)
+
+
+def _renew(
+    scene: Scene, views: Sequence[View], groups: Sequence[Sequence[str]], folder: Path, progress: Progress
+) -> list[str]:
+    wanted = {view.name: view for view in views if _needs_one(view, folder / f"{view.name}.png")}
     members = [[wanted[name] for name in group if name in wanted] for group in groups]
-    members = [views for views in members if len(views) >= 3]
+    members = [group for group in members if len(group) >= 3]
     held_out = {view.name for view in split_views(scene)[1]}
     written = _write(members, held_out, folder, progress) if members else []
     for name in wanted.keys() - written:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, _ArgumentGroup
 from pathlib import Path
 
 from tondo.cli.handeye import arm_flags, handeye_flags
+from tondo.cli.polarising import appearance_flag, pair_flags
 from tondo.cli.values import Several, above_zero, at_least, length, picture_size
 
 MARKER_SIZE = "the side of a marker's black square, such as 30mm, which gives the true scale"
@@ -24,6 +25,7 @@ def alignment(parser: ArgumentParser) -> None:
     add("--rig", metavar="FILE", type=Path, help="a rig from `tondo calibrate rig`")
     add("--poses", metavar="FILE", type=Path, help="cameras from another program, or an arm's log")
     add("--control-points", metavar="FILE", type=Path, help="points picked in the photos, to join, scale and check")
+    pair_flags(parser)
     add = parser.add_argument_group("a laser scan, whose frame and scale the project takes").add_argument
     add(
         "--scan", metavar="FILE", type=Path, action=Several, help="E57, LAS, LAZ, PLY, PTX or text, or a folder of them"
@@ -40,7 +42,7 @@ def project(parser: ArgumentParser) -> None:
 
 def training(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("training")
-    add, methods = group.add_argument, ["splat", "surface", "3dgs", "splatfacto", "mcmc", "mvs"]
+    add, methods = group.add_argument, ["splat", "surface", "3dgs", "splatfacto", "mcmc", "nerf", "mvs"]
     add(
         "--method",
         choices=methods,
@@ -55,7 +57,9 @@ def training(parser: ArgumentParser) -> None:
     split("--split", metavar="FILE", type=Path, help="a file that names the photos to keep for scoring")
     add("--views", metavar="N", type=at_least(1), help="train on only N photos")
     add("--downscale", metavar="N", type=above_zero, help="reduce photos N times (default: chosen for you)")
+    appearance_flag(group)
     add("--seed", metavar="N", type=at_least(0), help="for the random choices (default: 0)")
+    add("--refine-poses", action="store_true", help="let a NeRF correct each training photo's pose")
     device(group)
 
 
@@ -143,6 +147,7 @@ def simulation(parser: ArgumentParser) -> None:
     add("--tilt", metavar="DEGREES", type=float, help="add a pass with the table tilted")
     add("--turn-over", action="store_true", help="add a pass with the subject turned over")
     add("--nudge", metavar="LENGTH", type=length, help="add a pass with the subject slid along the disc")
+    add("--cross-polarised", "--cross-polarized", action="store_true", help="repeat each pass with crossed polarisers")
     add("--bump", metavar="DEGREES", type=float, help="knock one camera partway through")
     add("--bump-camera", metavar="N", type=count, help="the camera that is knocked (default: 1)")
     add("--bump-position", metavar="N", type=count, help="the first position that shows it (default: 2)")

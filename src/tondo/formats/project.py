@@ -14,7 +14,9 @@ from tondo.formats.colmap import write_colmap
 from tondo.formats.datasets import is_dataset, read_dataset
 from tondo.formats.files import finish_swaps, finish_together, read_json, write_json, writing
 from tondo.formats.model_record import RECORD_FILE
+from tondo.formats.polarised_names import unpolarised_among
 from tondo.progress import Progress, silent
+from tondo.scene.pairs import find_twins, with_twins
 from tondo.scene.views import Part, Scene, View
 
 FORMAT_VERSION = 1
@@ -100,7 +102,7 @@ class Project:
         return self.root / "report.html"
 
     def scene(self, progress: Progress = silent) -> Scene:
-        """The cameras and points, with each photo's mask and silhouette."""
+        """The cameras and points, with each photo's mask, silhouette and any polarised twin."""
         settings = self._settings()
         # Alignment has already said which photos it left out, and why.
         scene = read_dataset(self.cameras_file or self.root, progress, name_unplaced="align" not in settings["steps"])
@@ -116,7 +118,11 @@ class Project:
                 "were found. Run `tondo align` to its end first."
             )
         views = tuple(_as_stated(view, *aligned.get("stated", {}).get(view.name, ())) for view in scene.views)
-        return replace(scene, views=views, units=settings["units"])
+        scene = replace(scene, views=views, units=settings["units"])
+        if "method" in aligned:
+            return with_twins(scene, (aligned.get("polarisation") or {}).get("twins", {}))
+        plain = unpolarised_among([view.name for view in views])  # a data set that is used in place has only its names
+        return with_twins(scene, find_twins(scene, plain)) if 0 < len(plain) <= 2 * len(views) / 3 else scene
 
     def model(self, name: str) -> Path:
         """The folder of the model `name`, which need not exist yet."""

@@ -17,7 +17,7 @@ OVERLAYS = {"masks": "mask", "silhouettes": "silhouette"}  # a folder's name, an
 FEWEST_PHOTOS = 3
 
 _COMPANIONS = re.compile(r"(images|masks?|silhouettes|depths?|normals?)(_\w+)?|sparse|dense|stereo|truth", re.I)
-_PROJECT_OUTPUT = ("models", "cache", "removed")
+_PROJECT_OUTPUT = ("models", "cache", "removed", "separated")
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\\\u2028\u2029\ud800-\udfff]")
 _LONGEST_NAME_BYTES = 180  # leaves room for the suffixes of masks, renders and temporary files
 

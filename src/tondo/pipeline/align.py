@@ -26,6 +26,7 @@ from tondo.formats.project import Project
 from tondo.formats.sources import Source, read_source
 from tondo.machine import cores
 from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions, ScanKeywords
+from tondo.pipeline.align_pairs import pair_facts, part_passes
 from tondo.pipeline.arm_inputs import naming_the_handeye, unused_poses, with_arm
 from tondo.pipeline.captured import remarks, with_sessions
 from tondo.pipeline.models import digest_inputs
@@ -61,6 +62,7 @@ class Alignment:
     arm: dict[str, Any] | None = None  # paired_by, refined, moved_m, moved_degrees, epipolar_px
     rescaled: dict[str, Any] | None = None  # the points and distance that `tondo scale` was given
     scan: dict[str, Any] | None = None  # rmse, overlap, scale, already_in_frame and more
+    polarisation: dict[str, Any] | None = None  # polarised, unpolarised, pairs, median_degrees, worst_degrees, twins
     silhouettes: int = 0  # how many were made
     warnings: list[str] = field(default_factory=list)
 
@@ -108,18 +110,21 @@ def align(
         digests = {photo.name: photo.digest for photo in intake.photos}
         if finished := _finished(target, inputs, digests, progress):
             return finished
+        plain, too_few = part_passes(list(digests), options.polarised, progress)
+        shots = [shot for shot in shots if shot.name not in too_few]
         request = {"shots": list(map(asdict, shots)), "source": str(source), "project": str(target.root)}
+        request["unpolarised"] = sorted(plain)
         if arm:
             found = align_by_arm(arm, source, intake, shots, target, options, progress)
         else:
             found = run_child("tondo.alignment.worker", request | options.plain, progress, "alignment")
             found["warnings"] += unused_poses(shot.file.absolute() for shot in found_files.shots)
-        found["left_out"] |= intake.skipped
+        found["left_out"] |= intake.skipped | too_few
         found["warnings"] += remarks(sessions, intake.checksums)
         if fit := found.get("georeference"):
             said = f"The scale is in metres, from the GPS of {fit['photos']} photos, which fit to {fit['rms_m']:.1f} m."
             progress(Event(STAGE, said))
-        summary = _summary(read_colmap(target.sparse, target.images), began, **found)
+        summary = _summary(read_colmap(target.sparse, target.images), began, plain, **found)
         return _record(target, summary, inputs=inputs, digests=digests)
 
 
@@ -152,9 +157,19 @@ def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Prog
     if not options.poses and folder.exists() and folder.samefile(origin.root):
         if options.control_points:
             raise TondoError(f"Control points would change the cameras of {source} itself. Give -o a new folder.")
-        return _summary(scene, began, method=_IMPORTED, left_out=left_out, units=origin.scene().units)
+        if options.polarised is not None:
+            raise TondoError(
+                f"{source} is used in place, where only names tell its passes apart. Give -o a new folder."
+            )
+        own = origin.scene()
+        plain = {view.name for view in own.views if view.twin}
+        return _summary(scene, began, plain, method=_IMPORTED, left_out=left_out, units=own.units)
 
     scene, strays = without_strays(scene)
+    plain, too_few = set((earlier.get("polarisation") or {}).get("twins", ())), dict[str, str]()
+    if not earlier or options.polarised is not None:
+        plain, too_few = part_passes([view.name for view in scene.views], options.polarised, progress)
+        scene = scene.subset(view for view in scene.views if view.name not in too_few) if too_few else scene
     facts = {key: earlier.get(key) for key in ("georeference", "scale_sd", "rescaled", "turntable", "markers", "arm")}
     facts["scan"] = None if options.control_points else earlier.get("scan")
     if options.control_points:
@@ -172,7 +187,9 @@ def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Prog
             return finished  # copying the cameras again would undo their scale
         views = bring_in(scene, target, progress, again=before.get("method") == _IMPORTED)
         stated = {view.name: [view.part, view.depth_range] for view in views if view.part or view.depth_range}
-        summary = _summary(scene, began, method=_IMPORTED, left_out=left_out | strays, units=scene.units, **facts)
+        plain = {new.name for old, new in zip(scene.views, views, strict=True) if old.name in plain}
+        scene, left_out = replace(scene, views=tuple(views)), left_out | strays | too_few
+        summary = _summary(scene, began, plain, method=_IMPORTED, left_out=left_out, units=scene.units, **facts)
         return _record(target, summary, stated=stated, inputs=inputs)
 
 
@@ -219,7 +236,9 @@ def _finished(project: Project, inputs: str, digests: dict[str, str], progress: 
     return None
 
 
-def _summary(scene: Scene, began: float, *, left_out: dict[str, str], **facts: Any) -> Alignment:
+def _summary(scene: Scene, began: float, unpolarised: set[str], *, left_out: dict[str, str], **facts: Any) -> Alignment:
+    facts["polarisation"], unpaired = pair_facts(scene, unpolarised)
+    facts["warnings"] = [*facts.get("warnings", ()), *unpaired]
     fit = measure_fit(scene)
     rows = zip(scene.views, fit.points_seen.tolist(), fit.mean_errors.tolist(), strict=True) if fit else ()
     return Alignment(

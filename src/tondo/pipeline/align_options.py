@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from tondo.errors import TondoError
 from tondo.formats.files import reading
@@ -37,6 +37,7 @@ class AlignmentKeywords(LogKeywords, ScanKeywords, total=False):
     time_offset: float | None
     dual_fisheye: float | None  # each lens's field of view, in degrees
     fisheye: float | None  # the same for one lens, or 0 to say that it is no fisheye
+    polarised: Path | str | Literal[False] | None  # the cross-polarised photos' folder or pattern, or False for none
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class AlignmentOptions:
     log_format: LogFormat | None = None
     dual_fisheye: float | None = None
     fisheye: float | None = None
+    polarised: str | Literal[False] | None = None
 
     @staticmethod
     def of(**keywords: Unpack[AlignmentKeywords]) -> "AlignmentOptions":
@@ -59,6 +61,10 @@ class AlignmentOptions:
         if log := {name: value for name in LogKeywords.__annotations__ if (value := given.pop(name, None))}:
             given["log_format"] = LogFormat(**log)
         given |= {name: Path(given[name]) if given[name] else None for name in _FILES if name in given}
+        if given.get("polarised") in (True, ""):  # which asks for no more than the default
+            del given["polarised"]
+        if given.get("polarised"):
+            given["polarised"] = str(given["polarised"])
         if given.get("rig"):
             given["rig"] = rig_path(given["rig"])
         if isinstance(given.get("marker_size"), str):

@@ -24,14 +24,11 @@ def with_sessions(options: AlignmentOptions, sessions: dict[Path, Manifest]) -> 
 
 def remarks(sessions: dict[Path, Manifest], checksums: Mapping[Path, str]) -> Iterator[str]:
     """`checksums` are the starts of the photos' SHA-256 as they are now."""
-    used = {file.parent for file in checksums}
     for folder, own in sessions.items():
         from tondo.studio.checks import problems  # which loads Numba
 
         if own.missing:
             yield f"{folder.name} is unfinished: it has {len(own.positions)} of {len(own.plan)} positions."
-        if len({stop.cross for stop in own.plan if folder / stop.folder in used}) > 1:
-            yield f"{folder.name} has both polarisations, which a model mixes. For one, align its pass's folder."
         stated = own.checksums.items()
         if changed := [name for name, digest in stated if not digest.startswith(checksums.get(folder / name, ""))]:
             yield f"Changed or damaged since {folder.name} was captured: {listed(changed)}."

@@ -18,7 +18,7 @@ from tondo.pipeline.mesh_evidence import NoSurface, gather
 from tondo.pipeline.stereo_run import StereoRun
 from tondo.progress import Event, Progress
 from tondo.scene.model import Model
-from tondo.scene.moving import moved
+from tondo.scene.pairs import nearest_views
 from tondo.scene.pictures import Picture, decoding_threads, load_picture
 from tondo.stereo.fusion import Depths
 from tondo.surface.atlas import unwrap, vertex_normals
@@ -46,10 +46,10 @@ def shape_of(
     run: StereoRun, guide: Model | None, wish: Wish, progress: Progress
 ) -> tuple[Surface, float, list[Depths]]:
     """The surface, the size of the cells that it was found in, and a small map of what is nearest in each photo."""
-    move = run.disc_from_scene
+    move, guide = run.disc_from_scene, None if run.twins else guide  # highlights give a model false depths
     if not move or np.allclose(move.matrix, np.eye(4)):
         return _shape_as_it_lies(run, guide, wish, bool(move), progress)
-    upright = replace(run, photos=moved(run.photos, move))
+    upright = run.moved(move)
     wider = replace(wish, box=None if wish.box is None else box_around(wish.box, move))
     surface, cell, nearest = _shape_as_it_lies(upright, None, wider, True, progress)
     surface = replace(surface, vertices=move.inverse()(surface.vertices))
@@ -92,6 +92,10 @@ def measured_surface(run: StereoRun, progress: Progress) -> Shape:
 
 def textured(run: StereoRun, surface: Surface, nearest: list[Depths], progress: Progress) -> TexturedMesh:
     progress(Event(STAGE, "laying out the texture", 0.55))
+    if run.twins:
+        measured, run = [run.scene.views[index] for index in run.references], run.colouring
+        closest = nearest_views(run.scene, [run.scene.views[index] for index in run.references], measured)
+        nearest = [nearest[number] for number, _ in closest]
     views, caster = run.scene.views, RayCaster(surface.vertices, surface.faces)
     cameras = [
         Camera(views[index].camera.lens.ideal(), views[index].camera.camera_from_world) for index in run.references

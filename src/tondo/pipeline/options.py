@@ -8,9 +8,13 @@ from typing import TypedDict
 from tondo.errors import TondoError
 from tondo.formats.scan_files import Paths, ScanFiles
 from tondo.pipeline.devices import require_known
-from tondo.pipeline.models import DEFAULT_METHOD, MVS
+from tondo.pipeline.models import DEFAULT_METHOD, MVS, NERF
+from tondo.scene.pairs import POLARISED, UNPOLARISED
 from tondo.splat.strategies import STRATEGIES
 from tondo.training.schedule import Budget
+
+METHODS = *STRATEGIES, NERF, MVS
+_APPEARANCES = {POLARISED: POLARISED, "cross": POLARISED, UNPOLARISED: UNPOLARISED, "parallel": UNPOLARISED}
 
 
 class TrainingKeywords(TypedDict, total=False):
@@ -24,7 +28,9 @@ class TrainingKeywords(TypedDict, total=False):
     split: Path | str | None
     views: int | None
     downscale: float | None
+    appearance: str
     seed: int
+    refine_poses: bool
     scan: Paths | None
     device: str
 
@@ -39,17 +45,26 @@ class TrainingOptions:
     split: Path | str | None = None
     views: int | None = None
     downscale: float | None = None
+    appearance: str = POLARISED
     seed: int = 0
+    refine_poses: bool = False
     scan: Paths | None = None
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.method not in (*STRATEGIES, MVS):
-            raise TondoError(f"There is no method {self.method!r}. Choose from: {', '.join(STRATEGIES)}, {MVS}.")
+        if self.method not in METHODS:
+            raise TondoError(f"There is no method {self.method!r}. Choose from: {', '.join(METHODS)}.")
+        if not (appearance := _APPEARANCES.get(self.appearance.lower().replace("z", "s"))):
+            raise TondoError(f"There is no appearance {self.appearance!r}. Choose {POLARISED} or {UNPOLARISED}.")
+        object.__setattr__(self, "appearance", appearance)
+        if appearance == UNPOLARISED and not self.name:  # so that a model of each can lie side by side
+            object.__setattr__(self, "name", f"{self.method}-{UNPOLARISED}")
         if self.method == MVS and (self.steps, self.minutes) != (None, None):
             raise TondoError("Stereo takes no --steps or --minutes. To make it quicker, raise --downscale.")
-        if self.method == MVS and self.scan:
-            raise TondoError("Stereo learns nothing from a scan. Use `tondo align --scan` and then `tondo measure`.")
+        if self.method in (MVS, NERF) and self.scan:
+            raise TondoError("Only splats learn from a scan. Use `tondo align --scan` and then `tondo measure`.")
+        if self.refine_poses and self.method != NERF:
+            raise TondoError("--refine-poses is for --method nerf. The default splat always refines each photo's aim.")
         if self.scan:
             ScanFiles.of(self.scan)
         require_known(self.device)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tondo.errors import TondoError
+from tondo.scene.pairs import shaping, shot_of
 from tondo.scene.split_file import read_split
 from tondo.scene.views import Scene, View
 
@@ -21,7 +22,7 @@ def split_views(scene: Scene, holdout: int | None = None, file: Path | None = No
     """The views to train on and those held out, each in name order.
 
     `holdout` keeps back one photo in so many, and `file` names them. With neither, a data set's own split is used,
-    or else every eighth photo.
+    or else every eighth photo. The photos of one shot are always on the same side.
     """
     if holdout is not None and file is not None:
         raise TondoError("--holdout and --split both choose the held-out photos. Give only one.")
@@ -32,11 +33,13 @@ def split_views(scene: Scene, holdout: int | None = None, file: Path | None = No
     elif holdout is None and (own := _own_split(scene.views)):
         train, held_out = own
     else:
+        counted = shaping(scene.views)
         if holdout is None:
-            holdout = DEFAULT_HOLDOUT if len(scene.views) >= DEFAULT_HOLDOUT else 0
-        chosen = _one_in(holdout, scene.views) if holdout else set()
-        train = [view for number, view in enumerate(scene.views) if number not in chosen]
-        held_out = [scene.views[number] for number in sorted(chosen)]
+            holdout = DEFAULT_HOLDOUT if len(counted) >= DEFAULT_HOLDOUT else 0
+        train, held_out = list(scene.views), [counted[n] for n in _one_in(holdout, counted)] if holdout else []
+    scored = set(map(shot_of, held_out))
+    learned = set(map(shot_of, train)) - scored
+    train, held_out = ([view for view in scene.views if shot_of(view) in shots] for shots in (learned, scored))
     if not train:
         raise TondoError(f"{file or 'The split'} leaves no photo to train on. Hold out fewer, or give --holdout 0.")
     return train, held_out

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
 from tondo.errors import TondoError
+from tondo.scene.pairs import shot_of
 from tondo.scene.views import Scene, View
 
 _TRAIN_KEYS = ("train", "train_filenames", "trained_on")
@@ -19,17 +20,19 @@ _BETWEEN_NAMES = re.compile(r"[,;\t]|(?<=\.\w{3}) +|(?<=\.\w{4}) +")
 
 
 def read_split(path: Path, scene: Scene) -> tuple[list[View], list[View]]:
-    """The training and held-out views. If only one side is listed, the other is all the rest."""
-    names = _Names(path, [*(view.name for view in scene.views), *scene.left_out])
+    """The training and held-out views, by whole shots. If only one side is listed, the other is all the rest."""
+    shots = {name: name for name in scene.left_out} | {view.name: shot_of(view) for view in scene.views}
+    names = _Names(path, shots)
     train, test = (None if lines is None else names.resolve(lines) for lines in _read_lists(path))
     if not train and not test:
         raise TondoError(f"{path} names no photos. {_REMEDY}")
     if train and test and (both := train & test):
         raise TondoError(f"{path} lists {min(both)} for both training and testing. Keep it in one list.")
-    everything = {view.name for view in scene.views}
+    train, test = (None if side is None else {shots[name] for name in side} for side in (train, test))
+    everything = set(shots.values())
     test = everything - (train or set()) if test is None else test
     train = everything - test if train is None else train
-    return [view for view in scene.views if view.name in train], [view for view in scene.views if view.name in test]
+    return [v for v in scene.views if shot_of(v) in train - test], [v for v in scene.views if shot_of(v) in test]
 
 
 def _read_lists(path: Path) -> tuple[list[str] | None, list[str] | None]:
@@ -53,11 +56,11 @@ def _read_lists(path: Path) -> tuple[list[str] | None, list[str] | None]:
 class _Names:
     """Finds photos as people type them: in any case, with or without extension, folder or a longer path."""
 
-    def __init__(self, file: Path, names: list[str]) -> None:
-        self.file, self.names = file, set(names)
+    def __init__(self, file: Path, shots: dict[str, str]) -> None:
+        self.file, self.names, self.shots = file, set(shots), shots
         self.by_path: dict[str, set[str]] = defaultdict(set)
         self.by_file: dict[str, set[str]] = defaultdict(set)
-        for name in names:
+        for name in shots:
             path = PurePosixPath(_folded(name))
             for spelling in (path, path.with_suffix("")):
                 self.by_path[str(spelling)].add(name)
@@ -88,10 +91,10 @@ class _Names:
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         matches = next((self.by_path[ending] for ending in endings if ending in self.by_path), None)
         matches = matches or self.by_file.get("/".join(parts), set())
-        if len(matches) > 1:
+        if len({self.shots[name] for name in matches}) > 1:
             first, second, *_ = sorted(matches)
             raise TondoError(f"{self.file} names {typed!r}, which could be {first} or {second}. Give its whole name.")
-        return next(iter(matches), None)
+        return min(matches, default=None)
 
 
 def _pieces(line: str) -> list[str]:

@@ -35,6 +35,7 @@ class View:
     depth_range: tuple[float, float] | None = None  # nearest and farthest depth, where a data set states them
     part: Part | None = None  # where a data set's own split puts it
     cut: Cut | None = None  # where `camera` sees only a part of the photo
+    twin: str | None = None  # for an unpolarised photo, the cross-polarised one whose viewpoint is nearest
 
 
 @dataclass(frozen=True, eq=False)

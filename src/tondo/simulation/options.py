@@ -40,6 +40,7 @@ class TurntableOptions:
     bump_camera: int = 1
     bump_position: int = 2  # the first that shows the bump
     video: bool = False
+    cross_polarised: bool = False  # every pass is taken again, through crossed polarisers
     seed: int = 0
 
     @property
@@ -73,6 +74,8 @@ class TurntableOptions:
             raise TondoError(f"Both sides of the photos must be multiples of {self.enlarge}, the enlargement.")
         if self.video and (self.camera_count > 1 or self.tilt or self.turn_over or self.nudge):
             raise TondoError("A video is one pass before one camera. Leave out cameras, tilt, turn over and nudge.")
+        if self.video and self.cross_polarised:
+            raise TondoError("A video is one pass, so it cannot hold cross-polarised pairs. Leave out one of the two.")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What the simulated studio's cameras see."""
 
 import threading
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Protocol
 
@@ -12,6 +11,7 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.simulation.lights import SOFT_BOXES
 from tondo.simulation.options import TurntableOptions
+from tondo.simulation.polarisers import LEAK
 from tondo.simulation.rig import spin
 from tondo.simulation.studio import Studio
 from tondo.simulation.turntable import Furnishings, furnish, tilted_by
@@ -50,8 +50,7 @@ class TracedScenery:
 
     def _build(self, cross: bool) -> Studio:
         subject, props, room, *_ = self._furnishings
-        dull = [replace(part, material=replace(part.material, gloss=(0.0, 0.0, 0.0))) for part in subject]
-        return Studio(dull if cross else subject, SOFT_BOXES, props, room)
+        return Studio(subject, SOFT_BOXES, props, room).dulled(LEAK if cross else 1)
 
 
 def traced(studio: Studio, camera: Camera) -> Floats:

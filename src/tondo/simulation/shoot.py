@@ -30,7 +30,7 @@ class Exposure:
     """One photo. It is traced `enlarge` times smaller than the camera's lens says."""
 
     camera: Camera
-    gain: float = 1.0
+    gain: float | Floats = 1.0  # or one for each colour
     enlarge: int = 1
 
 
@@ -109,7 +109,7 @@ def _expose(studio: Studio, exposure: Exposure) -> tuple[Floats, Floats]:
     # Linear interpolation has no overshoot for the sensor to clip, so edges stay where they are.
     light, covered = (
         np.asarray(cv2.resize(plane, (lens.width, lens.height), interpolation=cv2.INTER_LINEAR), np.float32)
-        for plane in (light * np.float32(exposure.gain), covered)
+        for plane in (light * np.asarray(exposure.gain, np.float32), covered)
     )
     return light, covered
 

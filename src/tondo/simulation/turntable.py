@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from tondo.simulation import table, textures
 from tondo.simulation.foliage import plants
 from tondo.simulation.lights import SOFT_BOXES, bearing
 from tondo.simulation.options import TurntableOptions
+from tondo.simulation.polarisers import LEAK, LONGER_EXPOSURE, THROUGH_BOTH
 from tondo.simulation.rig import arc, arc_radius, spin
 from tondo.simulation.shoot import Exposure, Pose, photograph, require_absent, write_truth, write_video
 from tondo.simulation.studio import Part, Room, Studio
@@ -82,10 +84,12 @@ def tilted_by(degrees: float) -> Floats:
 def _poses(options: TurntableOptions) -> Iterator[Pose]:
     """Everything is traced in the object's frame, so there it is the disc, the cameras and the room that move."""
     subject, props, room, cameras, gains, handling = furnish(options)
-    passes = _passes(options, subject, handling)
-    for number, (room_from_table, disc_from_object) in enumerate(passes, 1):
+    passes = list(product((False, True)[: 1 + options.cross_polarised], _passes(options, subject, handling)))
+    for number, (cross, (room_from_table, disc_from_object)) in enumerate(passes, 1):
         carried = [replace(prop, mesh=prop.mesh.moved(np.linalg.inv(disc_from_object))) for prop in props]
-        studio, folder = Studio(subject, SOFT_BOXES, carried, room), f"pass_{number}/" * (len(passes) > 1)
+        studio = Studio(subject, SOFT_BOXES, carried, room).dulled(LEAK if cross else 1)
+        folder = f"pass_{number}{'_cross' * cross}/" * (len(passes) > 1)
+        gain = np.outer(gains, THROUGH_BOTH * LONGER_EXPOSURE) if cross else gains
         for position, angle in enumerate(_angles(options, handling), 1):
             if options.bump and (number, position) == (1, options.bump_position):
                 knock, before = spin(options.bump * bearing(40, 0)), cameras[options.bump_camera - 1]
@@ -93,7 +97,7 @@ def _poses(options: TurntableOptions) -> Iterator[Pose]:
             room_from_object = room_from_table @ spin((0, 0, angle)) @ disc_from_object
             exposures = {
                 folder + _name(options, position, index + 1): Exposure(
-                    Camera(camera.lens, camera.camera_from_world @ room_from_object), gains[index], options.enlarge
+                    Camera(camera.lens, camera.camera_from_world @ room_from_object), gain[index], options.enlarge
                 )
                 for index, camera in enumerate(cameras)
             }

@@ -1,0 +1,60 @@
+"""What alignment makes of a capture that was taken both with and without crossed polarisers."""
+
+from collections.abc import Collection, Sequence
+from statistics import median
+from typing import Any
+
+from tondo.alignment.shots import STAGE
+from tondo.errors import TondoError
+from tondo.formats.polarised_names import unpolarised_among
+from tondo.formats.sources import FEWEST_PHOTOS
+from tondo.progress import Event, Progress
+from tondo.reporting.words import counted
+from tondo.scene.pairs import SAME_VIEWPOINT, degrees_apart, find_twins, with_twins
+from tondo.scene.views import Scene
+
+_MOST = 0.8
+
+
+def part_passes(
+    names: Sequence[str], polarised: str | bool | None, progress: Progress
+) -> tuple[set[str], dict[str, str]]:
+    """The unpolarised photos, and any to leave out: a few polarised ones among many would give only a part."""
+    if not (plain := unpolarised_among(names, polarised)):
+        return set(), {}
+    crossed = sorted(set(names) - plain)
+    if polarised and len(crossed) < FEWEST_PHOTOS:
+        raise TondoError(f"--polarised {polarised} matches only {counted(len(crossed), 'photo')}. Name the whole pass.")
+    if not polarised and len(crossed) < max(FEWEST_PHOTOS, len(plain) / 2):
+        why = "it is cross-polarised, and too few are to take the shape from; --polarised uses them even so"
+        return set(), dict.fromkeys(crossed, why)
+    which = f"the {len(crossed):,} cross-polarised photos, such as {crossed[0]}"
+    progress(Event(STAGE, f"The shape comes from {which}. If they are not, add --no-polarised."))
+    return plain, {}
+
+
+def pair_facts(scene: Scene, unpolarised: Collection[str]) -> tuple[dict[str, Any] | None, list[str]]:
+    """What the project records of its pairs, and warnings."""
+    twins, warnings = find_twins(scene, unpolarised), []
+    if len(twins) < _MOST * len(unpolarised):
+        warnings.append(
+            f"Only {len(twins):,} of {len(unpolarised):,} unpolarised photos could be placed. If the two passes show "
+            "different parts of the subject, add --no-polarised to align them together."
+        )
+    if not twins:
+        return None, warnings
+    apart = degrees_apart(with_twins(scene, twins))
+    paired = [degrees for degrees in apart.values() if degrees <= SAME_VIEWPOINT]
+    facts = {
+        "polarised": len(scene.views) - len(twins),
+        "unpolarised": len(twins),
+        "pairs": len(paired),
+        "median_degrees": median(paired) if paired else None,
+        "worst_degrees": max(paired, default=None),
+        "twins": twins,
+    }
+    said = (
+        f"{len(twins) - len(paired):,} of {len(twins):,} unpolarised photos share no polarised photo's viewpoint. They "
+        "have their own cameras and can give appearance, but `tondo separate` needs a tripod."
+    )
+    return facts, warnings + [said] * (len(paired) < len(twins))
