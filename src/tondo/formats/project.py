@@ -119,7 +119,7 @@ class Project:
             )
         views = tuple(_as_stated(view, *aligned.get("stated", {}).get(view.name, ())) for view in scene.views)
         scene = replace(scene, views=views, units=settings["units"])
-        if "method" in aligned:
+        if aligned.keys() & {"method", "polarisation"}:
             return with_twins(scene, (aligned.get("polarisation") or {}).get("twins", {}))
         plain = unpolarised_among([view.name for view in views])  # a data set that is used in place has only its names
         return with_twins(scene, find_twins(scene, plain)) if 0 < len(plain) <= 2 * len(views) / 3 else scene
