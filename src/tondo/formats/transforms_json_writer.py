@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from tondo.formats.files import whole_file, write_json
 from tondo.formats.photo_files import write_overlay
@@ -24,8 +25,11 @@ def companions(scene: Scene, path: Path) -> dict[str, Path]:
     return {kind: paths[kind] for kind in paths if wanted[kind]}
 
 
-def write_transforms(scene: Scene, path: Path, progress: Progress = silent) -> None:
-    """Its readers work in float32, so poses stay relative to the scene's origin, which `tondo_origin` records."""
+def write_transforms(scene: Scene, path: Path, progress: Progress = silent, *, own_masks: bool = False) -> None:
+    """Its readers work in float32, so poses stay relative to the scene's origin, which `tondo_origin` records.
+
+    With `own_masks`, it points to the views' masks where nerfstudio can read them, and writes only the others.
+    """
     lenses = {view.camera.lens for view in scene.views}
     browns = as_browns((lens for lens in lenses if lens.model != "EQUIRECTANGULAR"), progress, fisheyes=True)
     settings = {lens: _settings(lens, browns.get(lens)) for lens in lenses}
@@ -40,10 +44,13 @@ def write_transforms(scene: Scene, path: Path, progress: Progress = silent) -> N
         photo = _relative(view.photo, path) if view.photo.is_file() else f"images/{view.name}"
         frame = {"file_path": photo, "transform_matrix": np.linalg.inv(view.camera.camera_from_world) * [1, -1, -1, 1]}
         if "masks" in beside:  # on every frame or on none
-            frame["mask_path"] = _relative(_write_mask(view, beside["masks"]), path)
+            ready = view.mask if own_masks and _is_plain_mask(view) else None
+            frame["mask_path"] = _relative(ready or _write_mask(view, beside["masks"]), path)
         if view.part:
             content.setdefault(f"{view.part}_filenames", []).append(photo)
         frames.append(frame | {key: value for key, value in settings[view.camera.lens].items() if key not in content})
+    if "test_filenames" in content:  # nerfstudio refuses a split with no photos to validate on
+        content.setdefault("val_filenames", content["test_filenames"])
     if "points" in beside:
         _write_cloud(scene.cloud, beside["points"])
         content["ply_file_path"] = beside["points"].name
@@ -73,6 +80,13 @@ def _relative(file: Path, beside: Path) -> str:
     """From the real folder, as ".." would not lead back out of a linked one."""
     start = beside.parent.resolve()
     return Path(os.path.relpath(file, start) if file.drive == start.drive else file).as_posix()
+
+
+def _is_plain_mask(view: View) -> bool:
+    if not view.mask:
+        return False
+    with Image.open(view.mask) as mask:
+        return (mask.format, mask.mode, *mask.size) == ("PNG", "L", view.camera.lens.width, view.camera.lens.height)
 
 
 def _write_mask(view: View, folder: Path) -> Path:

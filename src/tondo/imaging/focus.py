@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from tondo.arrays import Floats
+from tondo.arrays import Bools, Floats
 from tondo.scene.readout import Samples
 
 _FINE, _COARSE = 1.0, 3.0  # pixels
@@ -13,26 +13,29 @@ _CELLS, _EDGES = 10, 12
 _MOST_BLUR = 20.0
 
 
-def blur_of(plane: Samples, small: Floats) -> float:
+def blur_of(plane: Samples, small: Floats, where: Bools | None = None, light: Floats | None = None) -> float:
     """The standard deviation of the blur, in the pixels of a linear `plane`, of which `small` is a reduced copy.
 
     Smoothing flattens a sharp edge more than a soft one, so an edge's slopes at two scales give its width. The worse
-    of across and down counts, since shaking blurs one way only.
+    of across and down counts, since shaking blurs one way only. Edges are sought only `where`, in `small`. For a
+    `plane` that is not linear, `light` is a table that makes it so.
     """
     soft = cv2.GaussianBlur(small, (3, 3), 0)
     slopes = [np.abs(np.asarray(cv2.Sobel(soft, cv2.CV_32F, dx, 1 - dx), np.float32)) for dx in (0, 1)]
+    slopes = slopes if where is None else [own * where for own in slopes]
     steepest = max(own.max() for own in slopes)
-    widths = [_width(plane, own, axis) for axis, own in enumerate(slopes) if own.max() > 0.1 * steepest]
+    widths = [_width(plane, own, axis, light) for axis, own in enumerate(slopes) if own.max() > 0.1 * steepest]
     return max(widths, default=_MOST_BLUR)
 
 
-def _width(plane: Samples, slopes: Floats, axis: int) -> float:
+def _width(plane: Samples, slopes: Floats, axis: int, light: Floats | None) -> float:
     places = (_strongest(slopes) + 0.5) * plane.shape / slopes.shape
     rows, columns = (
         (places[:, own, None].astype(int) + np.arange(-_REACH, _REACH + 1)).clip(0, plane.shape[own] - 1)
         for own in (0, 1)
     )
-    patches = gaussian_filter1d(plane[rows[:, :, None], columns[:, None]].astype(np.float32), _FINE, 2 - axis)
+    samples = plane[rows[:, :, None], columns[:, None]]
+    patches = gaussian_filter1d(samples.astype(np.float32) if light is None else light[samples], _FINE, 2 - axis)
     middle = slice(_REACH - _MIDDLE, _REACH + _MIDDLE + 1)
     fine, coarse = (
         np.abs(gaussian_filter1d(patches, scale, 1 + axis, order=1)[:, middle, middle]).max(axis=(1, 2)) + 1e-6

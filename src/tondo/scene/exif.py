@@ -1,6 +1,7 @@
 """What a camera wrote about a photo. Tags are often missing or malformed, and then count as unknown."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ Tags = dict[int, Any]
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 _SMALLEST_SENSOR_PX = 3000
+_DAY = re.compile(r"[12]\d{3}:\d\d:\d\d")
 _IDENTITY = (Base.Make, Base.Model, Base.BodySerialNumber, Base.CameraSerialNumber, Base.LensModel)
 _SETTING = (Base.FocalLength, Base.FocalLengthIn35mmFilm, Base.DigitalZoomRatio)
 _KEPT = (
@@ -23,6 +25,16 @@ _KEPT = (
     *(Base.ExposureTime, Base.FNumber, Base.ISOSpeedRatings, Base.ExifImageWidth, Base.ExifImageHeight),
     *(Base.FocalPlaneXResolution, Base.FocalPlaneYResolution, Base.FocalPlaneResolutionUnit),
 )
+_SERIALS = (Base.BodySerialNumber, Base.CameraSerialNumber, Base.LensSerialNumber)
+_PUBLIC_MAIN = (Base.Make, Base.Model, Base.Artist, Base.Copyright)
+_PUBLIC = (
+    *(tag for tag in _KEPT if tag not in _SERIALS),
+    Base.LensMake,
+    Base.ColorSpace,
+    Base.Flash,
+    Base.WhiteBalance,
+)
+_COLOUR_RULE = 1  # the interoperability tag by which a JPEG with no profile says that it is in Adobe RGB
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class Exif:
 
     tags: Tags
     gps_tags: Tags
+    colour_rule: str | None = None
 
     @classmethod
     def of(cls, exif: Image.Exif) -> "Exif":
@@ -40,7 +53,10 @@ class Exif:
             tags |= exif
             tags |= exif.get_ifd(IFD.Exif)
             gps |= exif.get_ifd(IFD.GPSInfo)
-        return cls(tags, gps)
+        rule = None
+        with suppress(Exception):
+            rule = exif.get_ifd(IFD.Interop).get(_COLOUR_RULE) if IFD.Interop in tags else None
+        return cls(tags, gps, rule if rule in ("R98", "R03") else None)
 
     @property
     def orientation(self) -> int:
@@ -63,6 +79,37 @@ class Exif:
         height = _float(self.gps_tags.get(GPS.GPSAltitude))
         below = self.gps_tags.get(GPS.GPSAltitudeRef) in (1, b"\x01")
         return north, east, None if math.isnan(height) else -height if below else height
+
+    @property
+    def serials(self) -> set[str]:
+        return set(map(self._text, _SERIALS)) - {""}
+
+    @property
+    def settings(self) -> dict[str, str | float | None]:
+        """What a capture protocol states."""
+        make, model = self._text(Base.Make), self._text(Base.Model)
+        return {
+            "camera": (model if model.lower().startswith(make.lower().partition(" ")[0]) else f"{make} {model}")
+            or None,
+            "lens": self._text(Base.LensModel) or None,
+            "focal_mm": self._number(Base.FocalLength) or None,
+            "f_number": self._number(Base.FNumber) or None,
+            "exposure_ms": 1000 * self._number(Base.ExposureTime) or None,
+            "iso": self._number(Base.ISOSpeedRatings) or None,
+            "date": day[0].replace(":", "-") if (day := _DAY.match(self._text(Base.DateTimeOriginal))) else None,
+        }
+
+    def for_publishing(self, orientation: int, *, gps: bool, serials: bool) -> Tags:
+        """Only tags that are known to be harmless, nested as Pillow writes them. A malformed one is left out."""
+        main: Tags = {tag: text for tag in _PUBLIC_MAIN if (text := self._text(tag))}
+        camera = _writable(IFD.Exif, {tag: self.tags[tag] for tag in _PUBLIC if tag in self.tags})
+        if serials:
+            camera |= {tag: text for tag in _SERIALS if (text := self._text(tag))}
+        if self.colour_rule:
+            camera[IFD.Interop] = {_COLOUR_RULE: self.colour_rule}
+        nested = {IFD.Exif: camera, IFD.GPSInfo: _writable(IFD.GPSInfo, self.gps_tags) if gps else {}}
+        main |= {Base.Orientation: orientation} if orientation != 1 else {}
+        return main | {tag: own for tag, own in nested.items() if own}
 
     def focal_px(self, size: tuple[int, int]) -> float | None:
         """The focal length of a photo of this size, unless it seems to have been cropped."""
@@ -111,6 +158,17 @@ class Exif:
             return math.nan
         angle = sum(_float(part) / 60.0**place for place, part in enumerate(parts[:3]))
         return -angle if str(self.gps_tags.get(side_tag)).startswith(negative_side) else angle
+
+
+def _writable(group: int, tags: Tags) -> Tags:
+    def fits(own: Tags) -> bool:
+        with suppress(Exception):
+            exif = Image.Exif()
+            exif[group] = own
+            return bool(exif.tobytes())
+        return False
+
+    return dict(tags) if fits(tags) else {tag: value for tag, value in tags.items() if fits({tag: value})}
 
 
 def _float(value: Any) -> float:

@@ -1,6 +1,7 @@
 """Judging frames while the object is still on the table."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
 
@@ -48,6 +49,11 @@ def flags_of(look: Look) -> list[str]:
     return [BLURRED] * (look.blur_px > 2.5 + look.width / 1000) + [CLIPPED] * (look.clipped > _MOST_CLIPPED)
 
 
+def is_dark(level: float, others: Iterable[float]) -> bool:
+    """Beside the levels of the same camera's other frames."""
+    return level < 0.4 * median(others)
+
+
 def uneven(looks: dict[int, Look]) -> set[int]:
     levels = {number: look.level for number, look in looks.items() if look.level >= _BLACK_LEVEL}
     usual = sorted(levels.values())[len(levels) // 2] if levels else 1.0
@@ -75,7 +81,7 @@ class Inspector:
         flags, past = flags_of(look), [own for own in self._past[number] if BLACK not in own.flags]
         markers = marker_ids(look.small, self._dictionary) if self._dictionary else None
         if past and BLACK not in flags:
-            if look.level < 0.4 * median(own.level for own in past):
+            if is_dark(look.level, (own.level for own in past)):
                 flags.append(DARK)
             if look.blur_px > 1.5 + 1.5 * median(own.blur_px for own in past) and BLURRED not in flags:
                 flags.append(BLURRED)
