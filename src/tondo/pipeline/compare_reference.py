@@ -69,7 +69,7 @@ class Reference:
             return Reference(surface, Similarity.of_matrix(placing.reference_from_project), placing.by, disc)
         if scan and is_placed(project, scene, scan["digest"]):
             kept = read_reference(project.root / "scans" / f"{scan['digest']}.ply", None, True, None, progress)
-            return Reference(replace(kept, path=Path(scan["file"])), Similarity(), "`tondo align --scan`", disc)
+            return Reference(replace(kept, path=Path(scan["file"])), Similarity(), "alignment", disc)
         return None
 
     def accuracy(self, form: str, file: Path, threshold: float) -> Accuracy:
@@ -110,7 +110,8 @@ def _placed(terms: Terms, run: StereoRun, files: ScanFiles, progress: Progress) 
     scan = thin_files(files, progress, _POINTS_TO_PLACE)
 
     def by_points() -> tuple[Similarity, str]:
-        return fit_scan(scene, scan, None, progress).scan_from_project, "the tie points"
+        fit = fit_scan(scene, scan, None, progress)
+        return fit.scan_from_project, "its own coordinates" if fit.already_in_frame else "the tie points"
 
     def by_surface() -> tuple[Similarity, str]:
         fit = best_fit(measured_surface(run, progress), scan.shape, free_scale=not scene.units)
@@ -141,4 +142,4 @@ def _is_plain(run: StereoRun) -> bool:
     if not run.disc_from_scene:
         return False
     x, y, z = run.disc_from_scene(run.photos.cloud.points).T
-    return np.count_nonzero(z > 2 * _FLOOR * np.hypot(x, y).max(initial=0)) < _FEWEST_TIES
+    return int(np.count_nonzero(z > 2 * _FLOOR * np.hypot(x, y).max(initial=0))) < _FEWEST_TIES
