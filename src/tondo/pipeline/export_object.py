@@ -63,7 +63,7 @@ def export_object(project: Project, root: Path, wishes: Wishes, progress: Progre
     photos = PublicPhotos.of(source, sessions, gps=wishes.keep_gps, serials=wishes.keep_serials)
     move = public_frame(source, aligned, wishes.keep_gps)
     parted = _with_parts(source, wishes)
-    scales = []
+    scales: list[float] = []
     for scan, placing in reference_scans(project, source, wishes.reference, progress):
         file = root / "reference" / (f"scan-{len(scales) + 1}.ply" if scales else "scan.ply")
         write_shape(file, moved_shape(scan, (move or Similarity()) @ placing), metres=bool(source.units))
