@@ -29,7 +29,7 @@ CAMERAS, SIZE = 12, (4024, 3036)
 class Rehearsed:
     def __init__(self, step: float) -> None:
         traced, self._step = TracedScenery(TurntableOptions("glossy", cameras=CAMERAS, size=SIZE)), step
-        self._light = {(n, odd): traced.light(n, 10 * odd, 0, False) for odd in (0, 1) for n in range(1, CAMERAS + 1)}
+        self._light = {(n, odd): traced.light(n, 10 * odd, 0, 1) for odd in (0, 1) for n in range(1, CAMERAS + 1)}
 
     def light(self, camera: int, angle: float, tilt: float, cross: bool) -> Floats:
         return self._light[camera, round(angle / self._step) % 2]

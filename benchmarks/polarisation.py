@@ -1,23 +1,25 @@
 """A patterned, glazed vase from 36 photos, with and without crossed polarisers, as a Markdown table.
 
-    python benchmarks/polarisation.py OUTPUT [--seeds 3]
+    python benchmarks/polarisation.py OUTPUT [--seed 0]
 
 Each pass is aligned, matched and meshed alone, from all its photos and the markers' size. The foot's lowest 2 mm and
-the underside, which no photo shows, are left out. Figures are means over the seeds.
+the underside, which no photo shows, are left out. Stereo's cloud holds only what was measured; silhouettes
+also close the mesh.
 """
 
 import argparse
 from pathlib import Path
 
-import numpy as np
 from accuracy import load, true_from_ours
 
 import tondo
+from tondo.cli.polarising import separate_summary
 from tondo.formats.shapes import read_shape, write_shape
 from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
 
 _PASSES = {"Without polarisers": "pass_1", "Crossed": "pass_2_cross"}
+_LIGHTING = {"Flash": True, "Soft boxes": False}
 _THRESHOLDS = "1mm", "0.25mm"
 _VASE = [-0.07, -0.07, 0.002, 0.07, 0.07, 0.18]
 
@@ -42,20 +44,22 @@ def row(folder: Path, photos: str) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    folders = [options.output / f"seed-{seed}" for seed in range(options.seeds)]
-    for seed, folder in enumerate(folders):
-        if not folder.exists():
-            tondo.simulate(folder, subject="glossy", cameras=1, positions=36, cross_polarised=True, seed=seed)
-    columns = [f"{shape} {figure}" for shape in ("Cloud", "Mesh") for figure in (*_THRESHOLDS, "RMSE")]
-    print(f"| Photos | Placed | Tie points | {' | '.join(columns)} |\n{'|---' * 9}|")
-    for label, photos in _PASSES.items():
-        placed, points, *figures = np.mean([row(folder, photos) for folder in folders], axis=0)
-        cells = (f"{figure:.3f} mm" if at % 3 == 2 else f"{figure:.1f}%" for at, figure in enumerate(figures))
-        print(f"| {label} | {placed:g} | {points:,.0f} | {' | '.join(cells)} |", flush=True)
-    fell = [tondo.separate(folder / "photos", folder / "separated").highlights_fell or 0 for folder in folders]
-    print(f"\nThe highlights fell by {np.mean(fell):.0%}.")
+    columns = [f"{shape} {figure}" for shape in ("Stereo", "Mesh") for figure in (*_THRESHOLDS, "RMSE")]
+    print(f"| Light | Photos | Placed | Tie points | {' | '.join(columns)} |\n{'|---' * 10}|")
+    remarks = [""]
+    for light, flash in _LIGHTING.items():
+        if not (folder := options.output / f"{light}-{options.seed}").exists():
+            tondo.simulate(
+                folder, subject="glossy", cameras=1, positions=36, cross_polarised=True, flash=flash, seed=options.seed
+            )
+        for label, photos in _PASSES.items():
+            placed, points, *figures = row(folder, photos)
+            cells = (f"{figure:.3f} mm" if at % 3 == 2 else f"{figure:.1f}%" for at, figure in enumerate(figures))
+            print(f"| {light} | {label} | {placed} | {points:,} | {' | '.join(cells)} |", flush=True)
+        remarks += [f"{light}: {separate_summary(tondo.separate(folder / 'photos', folder / 'separated'))[1]}"]
+    print(*remarks, sep="\n")
 
 
 if __name__ == "__main__":

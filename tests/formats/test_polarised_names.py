@@ -1,7 +1,7 @@
 import pytest
 
 from tondo.errors import TondoError
-from tondo.formats.polarised_names import likely_partners, unpolarised_among
+from tondo.formats.polarised_names import beyond_doubt, likely_partners, unpolarised_among
 from tondo.formats.sessions import subjects
 
 
@@ -61,6 +61,26 @@ def test_a_missing_photo_does_not_shift_the_partners_and_tilts_pair_in_order():
     del plain[1], crossed[1], plain[4]
     partners = likely_partners(plain + crossed, plain)
     assert partners["pass_2/pos_3/cam_01.jpg"] == "pass_4_cross/pos_3/cam_01.jpg" and len(partners) == 6
+
+
+@pytest.mark.parametrize("folders", [("polar-bear", "bear"), ("Cpl Smith", "Smith"), ("swords_crossed", "swords")])
+def test_a_batch_keeps_objects_apart_whose_names_only_sound_like_polarisers(folders):
+    assert len(subjects([name for folder in folders for name in photos(folder + "/pos_{}/cam_1.jpg")])) == 2
+
+
+@pytest.mark.parametrize(
+    ("crossed", "plain", "settled"),
+    [
+        ("xpol", "other", True),
+        ("polarised", "unpolarised", True),
+        ("cross", "parallel", False),
+        ("celtic-cross", "celtic", False),
+        ("Cpl Smith", "churchyard", False),
+        ("polarised", "garden", False),
+    ],
+)
+def test_only_words_for_polarisers_need_no_proof(crossed, plain, settled):
+    assert beyond_doubt(photos(crossed + "/{}.jpg") + (rest := photos(plain + "/{}.jpg")), rest) is settled
 
 
 def test_a_batch_takes_both_passes_as_one_object():

@@ -83,6 +83,18 @@ def test_a_session_needs_no_options_and_gives_metric_points(session, tmp_path, c
     assert "already aligned" in said.err
 
 
+def test_an_arm_that_repeats_its_path_through_polarisers_gives_pairs(session, tmp_path):
+    crossed = [f"xpol_{name}" for name in NAMES]
+    for name, new in zip(NAMES, crossed, strict=True):
+        Image.open(session / "images" / name).point(lambda level: 0.8 * level).save(session / "images" / new)
+    write_pose_log(session / "poses.csv", PoseLog(np.vstack([TIPS, TIPS]), None, NAMES + crossed))
+    result = align(session, tmp_path / "p")
+    assert result.polarisation["twins"] == dict(zip(NAMES, crossed, strict=True)) and not result.warnings
+    scene = read_dataset(tmp_path / "p")
+    points = scene.subset(view for view in scene.views if view.name in crossed).cloud.points
+    assert len(points) > 500 and np.quantile(np.abs(points[:, 2] - height(points)), 0.95) < 0.002
+
+
 def test_a_session_without_a_calibration_says_so_but_other_cameras_are_no_session(session, tmp_path):
     (session / "handeye.json").unlink()
     with pytest.raises(TondoError, match="Add --handeye"):

@@ -98,6 +98,12 @@ def test_a_batch_needs_evidence_of_several_objects_on_a_turntable(tmp_path, out,
     assert is_batch(tmp_path / "in", out) is expected
 
 
+def test_polarised_makes_one_capture_only_if_it_parts_whole_folders(tmp_path, out):
+    for folder in "vase", "stone":
+        shoot(tmp_path / "in" / folder, "cam{camera}/{position}.png", False)
+    assert not is_batch(tmp_path / "in", out, polarised="stone") and is_batch(tmp_path / "in", out, polarised="*1.png")
+
+
 def test_a_project_made_of_all_the_sessions_stays_one_project(source, out):
     take_in(source, Project.create(out))
     assert not is_batch(source, out)

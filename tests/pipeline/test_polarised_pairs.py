@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from tondo.formats.colmap import read_colmap, write_colmap
 from tondo.formats.mesh_files import read_mesh
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project
+from tondo.pipeline.align_pairs import part_passes, pictures_pair
 from tondo.pipeline.choose_views import choose_views
 from tondo.pipeline.options import TrainingOptions
 from tondo.progress import silent
 from tondo.scene.pairs import degrees_apart, shaping, with_twins
+from tondo.scene.views import Scene
 from tondo.simulation.truth import compare_cameras
 
 
@@ -63,6 +66,24 @@ def test_a_few_polarised_photos_among_many_are_left_out(dataset, tmp_path):
     write_colmap(scene.subset(scene.views[:19]), dataset / "sparse" / "0")
     result = tondo.align(dataset, tmp_path / "project")
     assert result.placed == 16 and "too few" in result.left_out["pass_2_cross/001.jpg"]
+
+
+@pytest.mark.parametrize(("turned", "pairs"), [(0, 8), (1, 0)])
+def test_folders_called_cross_and_parallel_are_pairs_only_if_they_share_viewpoints(dataset, tmp_path, turned, pairs):
+    images, names = dataset / "images", {}
+    for number in range(1, 17, 2):
+        names[f"pass_2_cross/{number:03}.jpg"] = f"cross/{number}.jpg"
+        names[f"pass_1/{number + turned:03}.jpg"] = f"parallel/{number}.jpg"
+    scene = read_colmap(dataset / "sparse" / "0", images)
+    for old, new in names.items():
+        (images / new).parent.mkdir(exist_ok=True)
+        (images / old).replace(images / new)
+    kept = [replace(view, name=names[view.name]) for view in scene.views if view.name in names]
+    write_colmap(Scene.of(kept), dataset / "sparse" / "0")
+    assert sum(bool(view.twin) for view in Project.open(dataset).scene().views) == pairs
+    assert (tondo.align(dataset, tmp_path / "imported").polarisation or {"pairs": 0})["pairs"] == pairs
+    listed = sorted(names.values())
+    assert len(part_passes(listed, None, partial(pictures_pair, images, listed), silent)[0]) == pairs
 
 
 @pytest.mark.system

@@ -10,6 +10,7 @@ from PIL.ExifTags import IFD, Base
 import tondo
 from tondo.errors import TondoError
 from tondo.geometry.camera import Camera
+from tondo.imaging.separation import lay_together
 from tondo.simulation.lights import SOFT_BOXES
 from tondo.simulation.options import TurntableOptions
 from tondo.simulation.polarisers import LEAK, THROUGH_BOTH
@@ -27,7 +28,7 @@ def light():
 
     def traced(degrees, share):
         turn = spin((0, 0, degrees))
-        return studio.placed(turn).dulled(share).expose(Camera(camera.lens, camera.camera_from_world @ turn))[0]
+        return studio.placed(turn).with_gloss(share).expose(Camera(camera.lens, camera.camera_from_world @ turn))[0]
 
     return {key: traced(*key) for key in [(0, 1), (0, 0), (0.6, LEAK), (25, LEAK)]}
 
@@ -74,6 +75,22 @@ def test_burnt_out_highlights_are_marked_and_make_the_fall_a_lower_bound(photos,
     assert result.at_least and result.highlights_fell < before.highlights_fell and "burnt out" in result.warnings[0]
     assert result.ratio == pytest.approx(2 * before.ratio, rel=0.02)
     assert (cv2.imread(str(result.pairs[0].clipped), 0) > 0)[1.6 * light[0, 1].max(axis=2) > 1.05].mean() > 0.98
+
+
+def test_noise_on_a_black_backdrop_is_not_taken_for_motion(light):
+    rng = np.random.default_rng(0)
+    plain, crossed = (
+        np.clip(develop(light[0, gloss], None, rng) + rng.normal(0, 8, (360, 480, 1)), 0, 255).astype(np.uint8)
+        for gloss in (1, 0)
+    )
+    assert lay_together(plain, crossed).shift_px < 0.2
+
+
+def test_a_flash_gives_one_small_highlight_that_faces_the_lens(tmp_path):
+    tondo.simulate(tmp_path, subject="vase", flash=True, positions=2, cross_polarised=True, size=(400, 300))
+    pair = tondo.separate(tmp_path / "photos", tmp_path / "out").pairs[0]
+    columns = np.nonzero(cv2.imread(str(pair.specular), 0) > 120)[1]
+    assert 0 < pair.highlight_share < 0.01 and np.abs(columns - 200).max() < 12
 
 
 def test_a_pass_without_highlights_reports_none(photos, tmp_path, light):

@@ -21,7 +21,7 @@ class Dial:
         cells = np.random.default_rng(seed).choice([0.1, 0.8], (8, 12)).astype(np.float32)
         self.pattern = cv2.resize(cells, (144, SIZE[1]), interpolation=cv2.INTER_NEAREST)
 
-    def light(self, camera, angle, tilt, cross):
+    def light(self, camera, angle, tilt, gloss):
         shift = np.array([[1, 0, angle % 360 * 0.4], [0, 1, 0]])
         grey = cv2.warpAffine(self.pattern, shift, SIZE, borderMode=cv2.BORDER_WRAP)
         grey[:16] = 0.5
@@ -43,9 +43,9 @@ def shoot(output, studio=None, **options):
     return tondo.capture(output, simulate=studio or bench(), **{"positions": 6} | options)
 
 
-def shown(file):
+def shown(file, lit=1.0):
     """The angle, tilt and camera that a frame shows, read without tondo."""
-    samples = tifffile.imread(file) / 255
+    samples = tifffile.imread(file) / 255 / lit
     cosine, sine, tilt, camera = (samples[patch][::2, 1::2].mean() for patch in _PATCHES)
     return np.degrees(np.arctan2(sine - 0.5, cosine - 0.5)), 100 * (tilt - 0.5), round(20 * (camera - 0.1))
 

@@ -93,20 +93,34 @@ def test_sequences(tmp_path, options, angles):
         assert turn_between(shown(result.session / folder / "cam_01.dng")[0], position.angle) < 0.4
 
 
-def test_tilts_and_a_cross_polarised_pass(tmp_path):
+@pytest.mark.parametrize(
+    ("stored", "longer", "lit", "prompts"),
+    [
+        ("", 10, {"": 0.7, "cross": 0.7}, ["Set the polarisers parallel", "Cross the polarisers"]),
+        (
+            "cross_exposure = 4",
+            40,
+            {"": 1.0, "cross": 0.8},
+            ["Take the polarisers off", "Put the polarisers on, crossed"],
+        ),
+    ],
+)
+def test_tilts_and_a_cross_polarised_pass(tmp_path, stored, longer, lit, prompts):
+    (settings := tmp_path / "studio.toml").write_text(stored)
     studio, asked = bench(1), []
     ask = lambda text: (asked.append(text), studio.ask(text))  # noqa: E731
-    result = shoot(tmp_path, studio, positions=3, tilts=[0, -20], cross_polarised=True, ask=ask)
-    assert asked == ["Set the polarisers parallel", "Cross the polarisers"] and result.problems == []
+    result = shoot(tmp_path, studio, positions=3, tilts=[0, -20], cross_polarised=True, ask=ask, settings=settings)
+    assert asked == prompts and result.problems == []
     assert studio.cameras[0].get("ExposureTime") == 10_000
     positions = read_manifest(result.session).positions
     for folder, tilt, exposure in (
         ("pass_1", 0, 10),
         ("pass_2", -20, 10),
-        ("pass_3_cross", 0, 40),
-        ("pass_4_cross", -20, 40),
+        ("pass_3_cross", 0, longer),
+        ("pass_4_cross", -20, longer),
     ):
-        assert shown(result.session / folder / "pos_2/cam_01.dng")[:2] == pytest.approx((120, tilt), abs=0.6)
+        seen = shown(result.session / folder / "pos_2/cam_01.dng", lit[folder[7:]])
+        assert seen[:2] == pytest.approx((120, tilt), abs=0.6)
         assert positions[f"{folder}/pos_2"].photos[1].exposure_ms == exposure
 
 
@@ -355,7 +369,6 @@ def test_cameras_that_cannot_be_paced_take_turns_or_are_refused(tmp_path):
     ("options", "message"),
     [
         ({"exposure_ms": 0.01}, "Camera 1 .*exposure in milliseconds cannot be 0.01, only 0.1 to 1000"),
-        ({"exposure_ms": 300, "cross_polarised": True}, "cannot be 1200"),
         ({"gain_db": 30}, "gain cannot be 30"),
         ({"link_mb_s": 1, "trigger": "action"}, "Camera 1, 2, 3 cannot send slowly enough"),
         ({"link_mb_s": 200}, "runs at 1000 Mbit/s, and cannot carry 200 MB/s"),
@@ -376,6 +389,13 @@ def test_what_cannot_work_is_refused_before_a_session_is_made(tmp_path, options,
     with pytest.raises(TondoError, match=message):
         shoot(tmp_path, **options)
     assert not list(tmp_path.glob("[!.]*"))
+
+
+def test_too_long_a_crossed_exposure_is_refused_before_the_first_pass(tmp_path):
+    (settings := tmp_path / "studio.toml").write_text("cross_exposure = 4")
+    with pytest.raises(TondoError, match="cannot be 1200"):
+        shoot(tmp_path / "out", exposure_ms=300, cross_polarised=True, settings=settings)
+    assert not list(tmp_path.glob("out/[!.]*"))
 
 
 def test_a_session_that_would_not_fit_is_refused(tmp_path):

@@ -16,7 +16,6 @@ from tondo.formats.lens_file import read_lenses
 from tondo.formats.project import Project
 from tondo.formats.rig_file import IN_PROJECT, keep_rig, read_rig
 from tondo.progress import Progress
-from tondo.scene.pairs import find_twins, with_twins
 
 
 def run_job(request: Message, progress: Progress) -> Message:
@@ -39,10 +38,8 @@ def run_job(request: Message, progress: Progress) -> Message:
     given = {shot.name: Path(shot.silhouette) for shot in shots if shot.silhouette}
     views = tuple(replace(view, silhouette=given.get(view.name)) for view in solution.scene.views)
     cut_out = write_silhouettes(replace(solution.scene, views=views), solution.stills, project.silhouettes, progress)
-    if plain:
-        views = tuple(replace(view, silhouette=given.get(view.name)) for view in scene.views)
-        both = with_twins(replace(scene, views=views), find_twins(scene, plain))
-        cut_out += write_second_silhouettes(both, solution.stills, project.silhouettes, progress)
+    both = replace(scene, views=tuple(replace(view, silhouette=given.get(view.name)) for view in scene.views))
+    cut_out += write_second_silhouettes(both, plain, solution.stills, project.silhouettes, progress)
     described = {"georeference": solution.georeference, "markers": solution.markers, "turntable": solution.turntable}
     return {key: facts and asdict(facts) for key, facts in described.items()} | {
         "left_out": solution.left_out | unplaced,

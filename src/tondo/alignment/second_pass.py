@@ -20,6 +20,7 @@ from tondo.formats.polarised_names import likely_partners
 from tondo.geometry.camera import Camera
 from tondo.geometry.transforms import rigid
 from tondo.imaging.following import follow, followed_corners, relief
+from tondo.imaging.separation import are_a_pair
 from tondo.machine import threads_for
 from tondo.scene.cutouts import backdrop_of
 from tondo.scene.pairs import SAME_VIEWPOINT, degrees_apart, find_twins, with_twins
@@ -78,11 +79,12 @@ class _FirstPass:
         """By following the partner's own sightings, which is quick and exact where the two share a viewpoint."""
         if partner not in self.seen or self.shots[partner].size != shot.size:
             return None
-        (view, points, pixels), reliefs = self.seen[partner], (_relief(self.shots[partner]), _relief(shot))
-        scale = np.divide(shot.size, shot.working_size)
+        (view, points, pixels), crossed, plain = self.seen[partner], _reduced(self.shots[partner]), _reduced(shot)
+        reliefs, scale = (relief(crossed), relief(plain)), np.divide(shot.size, shot.working_size)
         if len(points) < _FEWEST_POINTS / _LEAST_FOLLOWED:  # a plain object, aligned by its outline or by markers
             corners = followed_corners(*reliefs)
-            if corners and np.quantile(np.linalg.norm(corners[1], axis=1), 0.9) < _FITS_PX:
+            still = corners and np.quantile(np.linalg.norm(corners[1], axis=1), 0.9) < _FITS_PX
+            if still and are_a_pair(plain, crossed):  # as a backdrop stays still, however the object has turned
                 return _Placed(view.camera, points[:0], pixels[:0])
         there, found = follow(*reliefs, pixels / scale)
         if found.sum() < max(_FEWEST_POINTS, _LEAST_FOLLOWED * len(points)):
@@ -133,18 +135,11 @@ class _FirstPass:
         slopes, tolerance = rays[ahead, :2] / rays[ahead, 2:], _ROUGHLY_PX * shot.reduction / like.lens.focal[0]
         try:
             found, turn, shift, _ = cv2.solvePnPRansac(
-                places[ahead],
-                slopes,
-                np.eye(3),
-                None,
-                None,
-                None,
-                False,
-                500,
-                tolerance,
-                0.999,
-                None,
-                cv2.SOLVEPNP_SQPNP,
+                *(places[ahead], slopes, np.eye(3), np.zeros(4)),
+                iterationsCount=500,
+                reprojectionError=tolerance,
+                confidence=0.999,
+                flags=cv2.SOLVEPNP_SQPNP,
             )
         except cv2.error:  # it asserts on some degenerate sets
             return None
@@ -156,8 +151,8 @@ class _FirstPass:
         return _Placed(camera, points[fits], pixels[fits]) if enough else None
 
 
-def _relief(shot: Shot) -> Bytes:
-    return relief(resample(read_photo(Path(shot.photo), max(shot.working_size)), shot.working_size))
+def _reduced(shot: Shot) -> Bytes:
+    return resample(read_photo(Path(shot.photo), max(shot.working_size)), shot.working_size)
 
 
 def _projected(camera: Camera, places: Floats) -> Floats:

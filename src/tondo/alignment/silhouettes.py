@@ -18,6 +18,7 @@ from tondo.imaging.silhouette_shapes import grown, longest_side, reached, solid
 from tondo.kernels.pool import parallel_map
 from tondo.progress import Event, Progress, silent
 from tondo.scene.cutouts import DOUBTFUL, is_replaceable, save_cutout
+from tondo.scene.pairs import find_twins, with_twins
 from tondo.scene.photos import describe_photo
 from tondo.scene.pictures import decoding_threads
 from tondo.scene.split import split_views
@@ -41,9 +42,10 @@ def write_silhouettes(
 
 
 def write_second_silhouettes(
-    scene: Scene, groups: Sequence[Sequence[str]], folder: Path, progress: Progress = silent
+    scene: Scene, unpolarised: set[str], groups: Sequence[Sequence[str]], folder: Path, progress: Progress = silent
 ) -> list[str]:
     """The same for the unpolarised twins of those groups. They give no shape, but must fit their own photos' pixels."""
+    scene = with_twins(scene, find_twins(scene, unpolarised))
     views = [view for view in scene.views if view.twin]
     theirs = [[view.name for view in views if view.twin in group] for group in map(set, groups)]
     return _renew(scene, views, theirs, folder, progress)

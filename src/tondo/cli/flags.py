@@ -135,6 +135,7 @@ def simulation(parser: ArgumentParser) -> None:
     add("--enlarge", metavar="N", type=count, help="trace N times smaller and enlarge, to make large photos quickly")
     add("--focal", metavar="MM", type=float, help="the 35 mm equivalent (default: 135)")
     add("--elevation", metavar="DEGREES", type=float, help="of a single camera (default: 20)")
+    add("--flash", action="store_true", help="one camera, and no lamp but a flash beside its lens")
     add("--video", action="store_true", help="one camera's video of a table turned by hand")
     add = parser.add_argument_group("in a room or on a walk, with --positions, --size, --video and --seed").add_argument
     add("--camera", choices=["dual-fisheye", "fisheye", "panorama"], help="default: dual-fisheye")

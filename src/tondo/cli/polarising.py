@@ -42,7 +42,7 @@ def separate_summary(result: "Separation") -> list[str]:
     else:
         fell = f"{'at least ' * result.at_least}{result.highlights_fell:.0%}"
         lines += [f"Glare    highlights cover {result.highlight_share:.1%} of what is lit, and fell by {fell}"]
-    lost = "" if result.stops_lost is None else f"; the polarisers cost {result.stops_lost:.1f} stops"
+    lost = f"; the polarisers cost {result.stops_lost:.1f} stops" if (result.stops_lost or 0) >= 0.05 else ""
     lines += [f"Exposure matt things are {result.ratio:.2f} times as bright in the unpolarised photos{lost}"]
     lines += [f"Left out {name}: {why}" for name, why in result.left_out.items()]
     return lines + [f"Warning  {warning}" for warning in result.warnings]

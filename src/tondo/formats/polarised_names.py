@@ -10,19 +10,20 @@ from tondo.errors import TondoError
 from tondo.formats.layout import natural, read_layout
 
 _POL = r"(?:pol(?:ar(?:i[sz](?:ed|ers?|ation))?)?|cpl)"
-_PLAIN = rf"(?:un|non?|not|without|p|par|para|parallel|co)[ _-]?{_POL}|parallel|(?:no|without)[ _-]?filters?"
+_UNCROSSED = rf"(?:un|non?|not|without|p|par|para|parallel|co)[ _-]?{_POL}"
+_PLAIN = rf"{_UNCROSSED}|parallel|(?:no|without)[ _-]?filters?"
 _CROSSED = rf"(?:x|cross(?:ed)?)[ _-]?{_POL}"
-POLARISATION_WORDS = rf"{_PLAIN}|{_CROSSED}|{_POL}|cross(?:ed)?"
+POLARISER_WORDS = rf"{_UNCROSSED}|{_CROSSED}"  # which mean nothing else
 
 
 def _word(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_])(?:{pattern})(?![^\W\d_])", re.I)
 
 
-_ANY, _SAYS_PLAIN = _word(POLARISATION_WORDS), _word(f"{_PLAIN}|pp")
+_ANY, _SAYS_PLAIN = _word(f"{_PLAIN}|{_CROSSED}|{_POL}|cross(?:ed)?"), _word(f"{_PLAIN}|pp")
 _OUR_PASS, _OUR_CROSSED_PASS = re.compile(r"(?:^|/)pass_\d+/"), re.compile(r"(?:^|/)pass_\d+_cross/")
 _SAYS_CROSSED, _SAYS_CROSS = _word(_CROSSED), _word("cross(?:ed)?|pol|[cx]p")
-_SAYS_POLARISED = _word(r"polari[sz](?:ed|ers?)|cpl")
+_SAYS_POLARISED, _SAYS_POLARISER = _word(r"polari[sz](?:ed|ers?)|cpl"), _word(POLARISER_WORDS)
 
 
 def unpolarised_among(names: Sequence[str], polarised: str | bool | None = None) -> set[str]:
@@ -34,6 +35,12 @@ def unpolarised_among(names: Sequence[str], polarised: str | bool | None = None)
         return set()
     crossed = _stated(names, polarised) if isinstance(polarised, str) else _recognised(names)
     return set(names) - crossed if crossed else set()
+
+
+def beyond_doubt(names: Sequence[str], unpolarised: Collection[str]) -> bool:
+    """Whether the names alone settle it. "Cross" may be a drone's flight, and "polarised" one wall of a house."""
+    sides = ([name for name in names if (name in unpolarised) == wanted] for wanted in (True, False))
+    return any(all(_SAYS_POLARISER.search(name) or _OUR_CROSSED_PASS.search(name) for name in side) for side in sides)
 
 
 def likely_partners(names: Sequence[str], unpolarised: Collection[str]) -> dict[str, str]:

@@ -14,9 +14,9 @@ from tondo.formats.colmap import write_colmap
 from tondo.formats.datasets import is_dataset, read_dataset
 from tondo.formats.files import finish_swaps, finish_together, read_json, write_json, writing
 from tondo.formats.model_record import RECORD_FILE
-from tondo.formats.polarised_names import unpolarised_among
+from tondo.formats.polarised_names import beyond_doubt, unpolarised_among
 from tondo.progress import Progress, silent
-from tondo.scene.pairs import find_twins, with_twins
+from tondo.scene.pairs import find_twins, share_viewpoints, with_twins
 from tondo.scene.views import Part, Scene, View
 
 FORMAT_VERSION = 1
@@ -121,8 +121,10 @@ class Project:
         scene = replace(scene, views=views, units=settings["units"])
         if aligned.keys() & {"method", "polarisation"}:
             return with_twins(scene, (aligned.get("polarisation") or {}).get("twins", {}))
-        plain = unpolarised_among([view.name for view in views])  # a data set that is used in place has only its names
-        return with_twins(scene, find_twins(scene, plain)) if 0 < len(plain) <= 2 * len(views) / 3 else scene
+        plain = unpolarised_among(names := [view.name for view in views])  # a data set that is used in place
+        if 0 < len(plain) <= 2 * len(views) / 3 and (beyond_doubt(names, plain) or share_viewpoints(scene, plain)):
+            return with_twins(scene, find_twins(scene, plain))
+        return scene
 
     def model(self, name: str) -> Path:
         """The folder of the model `name`, which need not exist yet."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from tondo.formats.layout import natural, read_layout, states_position
-from tondo.formats.polarised_names import POLARISATION_WORDS
+from tondo.formats.polarised_names import POLARISER_WORDS
 from tondo.formats.sources import VIDEO_SUFFIXES
 
 TIMESTAMP = re.compile(r"(?<!\d)(?:19|20)\d\d-?\d\d-?\d\d[ _T-]?\d\d[-.]?\d\d[-.]?\d\d(?:[_.-]\d{3})?(?!\d)")
@@ -17,7 +17,7 @@ _PASS = re.compile(
     r"(?:[ _+-]*(?:\d+|[a-z](?![a-z])))?"
     r"|(?:day|session|(?<![^/])(?:set|part)|run|walk|seq(?:uence)?|shoot|flight)[ _-]*\d+"
     r"|flip(?:ped)?|upright|upside|inverted|turned|over|up|down|top|bottom|front|back|high|mid(?:dle)?|low|flat"
-    rf"|standing|lying|{POLARISATION_WORDS}|(?:\d+[ _]?)?deg(?:rees)?|images|photos"
+    rf"|standing|lying|{POLARISER_WORDS}|cross|parallel|polari[sz]ed|(?:\d+[ _]?)?deg(?:rees)?|images|photos"
     r"|(?<!\d)20\d\d-[01]\d-[0-3]\d(?!\d))(?![^\W\d_])",
     re.I,
 )

@@ -66,7 +66,7 @@ class Settings(CameraSettings):
     angles: list[float] | None = Field(default=None, min_length=1, max_length=360)
     tilts: list[Annotated[float, Field(ge=-90, le=90)]] = Field(default=[0.0], min_length=1, max_length=12)
     cross_polarised: bool = False
-    cross_exposure: float = Field(default=4.0, ge=0.1, le=64)
+    cross_exposure: float = Field(default=1.0, ge=0.1, le=64)
     format: Annotated[Literal["raw", "tiff"], Word] = "raw"
     bits: Literal[8, 10, 12, 16] = 8
     trigger: Annotated[Literal["software", "line", "action"], Word] = "software"

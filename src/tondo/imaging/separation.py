@@ -42,6 +42,7 @@ class Glare:
 
 def lay_together(plain: Bytes, crossed: Bytes) -> Pair:
     """A table that returns half a degree off moves a pattern by pixels, and each edge would pass for a highlight."""
+    plain, crossed = (np.ascontiguousarray(photo[..., :3]) for photo in (plain, crossed))
     height, width = plain.shape[:2]
     size, shift = _working_size(plain), None
     if followed := followed_corners(*(relief(resample(photo, size)) for photo in (plain, crossed))):
@@ -85,6 +86,14 @@ def shows_one_view(soft: Pair, ratio: Floats) -> bool:
     plain, diffuse = soft.plain @ _LUMINANCE, soft.crossed @ (ratio * _LUMINANCE)
     impossible = (diffuse > 1.4 * plain + 0.03) & ~soft.clipped
     return bool(impossible.sum() <= _MOST_IMPOSSIBLE * (diffuse > _DARKEST).sum())
+
+
+def are_a_pair(plain: Bytes, crossed: Bytes) -> bool:
+    """Whether their detail proves that they were taken from one place."""
+    if plain.shape[:2] != crossed.shape[:2] or (pair := lay_together(plain, crossed)).shift_px is None:
+        return False
+    ratio = diffuse_ratio(soft := softened(pair))
+    return ratio is not None and shows_one_view(soft, ratio)
 
 
 def measure_glare(soft: Pair, ratio: Floats) -> Glare:

@@ -26,13 +26,14 @@ from tondo.formats.project import Project
 from tondo.formats.sources import Source, read_source
 from tondo.machine import cores
 from tondo.pipeline.align_options import AlignmentKeywords, AlignmentOptions, ScanKeywords
-from tondo.pipeline.align_pairs import pair_facts, part_passes
+from tondo.pipeline.align_pairs import pair_facts, part_passes, pictures_pair
 from tondo.pipeline.arm_inputs import naming_the_handeye, unused_poses, with_arm
 from tondo.pipeline.captured import remarks, with_sessions
 from tondo.pipeline.models import digest_inputs
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.fit import measure_fit
 from tondo.scene.cutouts import backdrop_of
+from tondo.scene.pairs import share_viewpoints
 from tondo.scene.views import Scene
 
 _IMPORTED = "imported"
@@ -110,12 +111,13 @@ def align(
         digests = {photo.name: photo.digest for photo in intake.photos}
         if finished := _finished(target, inputs, digests, progress):
             return finished
-        plain, too_few = part_passes(list(digests), options.polarised, progress)
+        paired = partial(pictures_pair, target.images, list(digests))
+        plain, too_few = part_passes(list(digests), options.polarised, paired, progress)
         shots = [shot for shot in shots if shot.name not in too_few]
         request = {"shots": list(map(asdict, shots)), "source": str(source), "project": str(target.root)}
         request["unpolarised"] = sorted(plain)
         if arm:
-            found = align_by_arm(arm, source, intake, shots, target, options, progress)
+            found = align_by_arm(arm, source, intake, shots, plain, target, options, progress)
         else:
             found = run_child("tondo.alignment.worker", request | options.plain, progress, "alignment")
             found["warnings"] += unused_poses(shot.file.absolute() for shot in found_files.shots)
@@ -168,7 +170,8 @@ def _adopt(source: Path, folder: Path, options: AlignmentOptions, progress: Prog
     scene, strays = without_strays(scene)
     plain, too_few = set((earlier.get("polarisation") or {}).get("twins", ())), dict[str, str]()
     if not earlier or options.polarised is not None:
-        plain, too_few = part_passes([view.name for view in scene.views], options.polarised, progress)
+        paired = partial(share_viewpoints, scene)
+        plain, too_few = part_passes([view.name for view in scene.views], options.polarised, paired, progress)
         scene = scene.subset(view for view in scene.views if view.name not in too_few) if too_few else scene
     facts = {key: earlier.get(key) for key in ("georeference", "scale_sd", "rescaled", "turntable", "markers", "arm")}
     facts["scan"] = None if options.control_points else earlier.get("scan")

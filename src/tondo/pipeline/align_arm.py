@@ -11,7 +11,7 @@ from tondo.alignment.arm.cameras import Mounted
 from tondo.alignment.arm.solve import solve_arm
 from tondo.alignment.control import apply_control
 from tondo.alignment.shots import STAGE, Shot
-from tondo.alignment.silhouettes import write_silhouettes
+from tondo.alignment.silhouettes import write_second_silhouettes, write_silhouettes
 from tondo.alignment.tally import Tally
 from tondo.calibration.arm_pairing import Taken, pair, times_taken
 from tondo.errors import TondoError
@@ -57,6 +57,7 @@ def align_by_arm(
     source: Path,
     intake: Intake,
     shots: Sequence[Shot],
+    unpolarised: set[str],
     project: Project,
     options: AlignmentOptions,
     progress: Progress,
@@ -88,10 +89,13 @@ def align_by_arm(
         found["control"] = asdict(report)
     project.record("align", {"inputs": "", "unfinished": True})  # until the caller has recorded the whole result
     write_colmap(scene, project.sparse)
-    stills = [[shot.name for shot in placed]] * (arm.handeye.base_from_camera is not None)
+    first = [view for view in scene.views if view.name not in unpolarised]
+    stills = [[view.name for view in first]] * (arm.handeye.base_from_camera is not None)
+    cut_out = write_silhouettes(scene.subset(first), stills, project.silhouettes, progress)
+    cut_out += write_second_silhouettes(scene, unpolarised, stills, project.silhouettes, progress)
     return found | {
         "left_out": {shot.name: f"{arm.path.name} has no pose for it" for shot in set(shots) - set(placed)},
-        "silhouettes": len(write_silhouettes(scene, stills, project.silhouettes, progress)),
+        "silhouettes": len(cut_out),
         "arm": {"paired_by": pairing.by} | findings.figures,
     }
 

@@ -11,6 +11,7 @@ from tondo.errors import TondoError
 from tondo.formats.datasets import is_dataset
 from tondo.formats.layout import natural, read_layout, states_position
 from tondo.formats.manifest import HANDEYE
+from tondo.formats.polarised_names import unpolarised_among
 from tondo.formats.sessions import TIMESTAMP, Subject, key_of, subjects, title_of
 from tondo.formats.sources import FEWEST_PHOTOS, is_arm_session, read_source
 from tondo.scene.photos import UnreadablePhoto, describe_photo
@@ -73,7 +74,7 @@ def plan_batch(source: Path, output: Path, calibrated: bool = False) -> Plan:
     return Plan(found.root, objects, [name for name in names if name not in used], set(arms), passed_over)
 
 
-def is_batch(source: Path, output: Path, calibrated: bool = False) -> bool:
+def is_batch(source: Path, output: Path, calibrated: bool = False, polarised: str | bool | None = None) -> bool:
     """Whether `source` plainly holds sessions of several objects, or `output` is a batch already."""
     is_project = (output / "project.json").exists()
     if (output / RECORD_FILE).exists() and not is_project:
@@ -82,7 +83,7 @@ def is_batch(source: Path, output: Path, calibrated: bool = False) -> bool:
         return False
     plan = plan_batch(source, output, calibrated)
     named = [subject for subject in plan.subjects.values() if subject.named or plan.arms]
-    if len(named) < 2:
+    if len(named) < 2 or (isinstance(polarised, str) and _are_passes(named, polarised)):
         return False
     held = [s for s in named if any((output / "images" / session).exists() for session in s.sessions)]
     if (is_project and len(held) > 1) or not (plan.arms or _are_turned(named, plan.root)):
@@ -93,6 +94,12 @@ def is_batch(source: Path, output: Path, calibrated: bool = False) -> bool:
             "Give -o a new folder for a project each, or add --no-batch if they are all of one object."
         )
     return True
+
+
+def _are_passes(objects: list[Subject], polarised: str) -> bool:
+    """They are, if `--polarised` parts whole folders from each other and not the photos within one."""
+    plain = unpolarised_among([name for subject in objects for name in subject.files], polarised)
+    return all(len({name in plain for name in subject.files}) < 2 for subject in objects)
 
 
 def _are_turned(objects: list[Subject], root: Path) -> bool:

@@ -95,9 +95,9 @@ def _table(studio: Studio, plan: list[Stop]) -> Table:
     table = ManualTable(studio.ask) if single else studio.connect_table()
     if (tilt := max(abs(stop.tilt) for stop in plan)) > table.most_tilt:
         raise TondoError(f"The turntable tilts by at most {table.most_tilt:g}°, and not {tilt:g}°.")
-    if plan[-1].cross:
+    if plan[-1].cross and studio.settings.cross_exposure != 1:
         if not studio.settings.exposure_ms:
-            raise TondoError("A cross-polarised pass needs a longer exposure, which these cameras cannot be given.")
+            raise TondoError("These cameras cannot be given another exposure for a pass. Set cross_exposure to 1.")
         studio.cleanup.callback(_restore, studio)
         studio.cameras.configure(studio.settings, studio.settings.cross_exposure)  # better refused now than halfway
         studio.cameras.configure(studio.settings)

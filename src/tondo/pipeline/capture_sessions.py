@@ -129,7 +129,10 @@ def _amend(studio: Studio, session: Session, rig: bytes | None) -> None:
 def tell_of_changes(studio: Studio, manifest: Manifest) -> None:
     for sitting in manifest.sittings[-1:]:
         pairs = [(sitting.cameras[number], own) for number, own in studio.cameras.applied.items()]
-        if changed := [name for name in _LOOK if any(getattr(then, name) != getattr(own, name) for then, own in pairs)]:
+        changed = [name for name in _LOOK if any(getattr(then, name) != getattr(own, name) for then, own in pairs)]
+        if studio.settings.cross_polarised and sitting.settings.get("cross_exposure") != studio.settings.cross_exposure:
+            changed.append("cross_exposure")
+        if changed:
             studio.notice(
                 f"The photos so far had another {listed(changed)}. Add --new for a session that is all alike."
             )

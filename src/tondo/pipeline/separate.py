@@ -25,6 +25,7 @@ from tondo.scene.photos import UnreadablePhoto, describe_photo
 _STAGE, _RECORD, _FINISHED = "separate", "separation.json", ".finished"
 _BYTES_PER_PIXEL = 80
 _NOTICED_CLIPPING = 0.01  # of the highlights
+_LEAST_GLARE = 1e-4  # of what is lit; a matt object's edges can slip by less
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,8 @@ def _pixels(photo: Path) -> int:
 
 def _summary(folder: Path, rows: list[SeparatedPair], left_out: dict[str, str]) -> Separation:
     """Each pair counts by the area of its highlights."""
-    glaring = [row for row in rows if row.highlights_fell is not None]
+    share = fmean(row.highlight_share for row in rows)
+    glaring = [row for row in rows if row.highlights_fell is not None and share >= _LEAST_GLARE]
     areas = [row.highlight_share for row in glaring]
     fell = fmean([row.highlights_fell or 0 for row in glaring], areas) if glaring else None
     clipped = fmean([row.highlights_clipped for row in glaring], areas) if glaring else 0.0
@@ -156,7 +158,7 @@ def _summary(folder: Path, rows: list[SeparatedPair], left_out: dict[str, str]) 
         folder=folder,
         highlights_fell=fell,
         at_least=clipped > _NOTICED_CLIPPING,
-        highlight_share=fmean(row.highlight_share for row in rows),
+        highlight_share=share,
         ratio=median(row.ratio[1] for row in rows),
         stops_lost=median(stops) if stops else None,
         pairs=rows,

@@ -55,8 +55,8 @@ class Separator:
 
     def run(self, names: tuple[str, str], photos: dict[str, Path], extra_exposure: float | None) -> SeparatedPair:
         """`names` are of the unpolarised photo and the crossed one."""
-        plain, crossed = (np.ascontiguousarray(read_photo(photos[name])[..., :3]) for name in names)
-        if plain.shape != crossed.shape:
+        plain, crossed = (read_photo(photos[name]) for name in names)
+        if plain.shape[:2] != crossed.shape[:2]:
             raise NoPair(f"it is not the size of {names[1]}")
         pair = separation.lay_together(plain, crossed)
         soft = separation.softened(pair)

@@ -48,6 +48,12 @@ def find_twins(scene: Scene, unpolarised: Collection[str]) -> dict[str, str]:
     return {view.name: crossed[index].name for view, (index, _) in zip(views, nearest, strict=False)}
 
 
+def share_viewpoints(scene: Scene, unpolarised: Collection[str]) -> bool:
+    """Whether most of those photos were taken from where one of the others was."""
+    apart = degrees_apart(with_twins(scene, find_twins(scene, unpolarised))).values()
+    return 2 * sum(degrees <= SAME_VIEWPOINT for degrees in apart) > len(apart)
+
+
 def with_twins(scene: Scene, twins: Mapping[str, str]) -> Scene:
     """A photo that has no mask or silhouette borrows its twin's, if the two share a viewpoint."""
     if not twins:

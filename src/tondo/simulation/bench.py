@@ -21,7 +21,9 @@ from tondo.formats.studio_file import Settings
 from tondo.scene.views import Scene, View
 from tondo.simulation.firmware import Firmware, SimulatedLink
 from tondo.simulation.gige_camera import GigECamera, Mishap, shaken
+from tondo.simulation.polarisers import LEAK, PARALLEL_GLOSS, THROUGH_BOTH
 from tondo.simulation.scenery import Scenery, TracedScenery
+from tondo.studio import plan
 from tondo.studio.camera import Camera, Found
 from tondo.studio.control import Clock, await_all
 from tondo.studio.discovery import Notice
@@ -41,7 +43,13 @@ _MISHAPS: dict[str, dict[Mishap, float]] = {
 LINK_BYTES_PER_SECOND = 95e6
 _RESPONSE = np.array([1 / 1.8, 1, 1 / 1.5])
 _CARD = np.full((2, 2, 3), 0.3, np.float32)
-_THROUGH_POLARISERS = np.float32(0.25)
+# After each prompt: the share of the light, with the lamps set for the first pass's highlights, and their strength.
+_POLARISERS: dict[str, tuple[float | Floats, float]] = {
+    plan.PARALLEL: (0.7, PARALLEL_GLOSS),
+    plan.CROSSED: (0.7, LEAK),
+    plan.TAKEN_OFF: (1.0, 1.0),
+    plan.PUT_ON: (THROUGH_BOTH, LEAK),
+}
 
 
 class InstantClock(Clock):
@@ -148,23 +156,23 @@ class Bench(CameraBench):
 
     def __init__(self, scenery: Scenery, cameras: int, size: tuple[int, int], seed: int = 0, **more: Any) -> None:
         super().__init__(cameras, size, seed=seed, **more)
-        self.scenery, self.firmware, self._cross = scenery, Firmware(self.clock, old=bool(seed % 2)), False
+        self.scenery, self.firmware = scenery, Firmware(self.clock, old=bool(seed % 2))
+        self._polarisers = _POLARISERS[plan.TAKEN_OFF]
 
     def table_link(self, settings: Settings) -> Link:
         return SimulatedLink(self.firmware, 0.005 * ("bluetooth" in self._faults), self._radio)
 
     def ask(self, instruction: str) -> None:
-        if "polarisers" in instruction:
-            self._cross = instruction.startswith("Cross")
+        if instruction in _POLARISERS:
+            self._polarisers = _POLARISERS[instruction]
         else:
             super().ask(instruction)
 
     def scene(self, number: int, start: float, end: float) -> Callable[[], Floats]:
-        cross = self._cross
+        passed, gloss = self._polarisers
 
         def light() -> Floats:
-            seen = self.scenery.light(number, *self.firmware.pose(start), cross)
-            seen = seen * _THROUGH_POLARISERS if cross else seen
+            seen = self.scenery.light(number, *self.firmware.pose(start), gloss) * passed
             return seen if self.firmware.is_steady(start, end) else shaken(seen)
 
         return light

@@ -50,6 +50,11 @@ SOFT_BOXES = (
 )
 
 
+def flash(elevation: float) -> tuple[Light]:
+    """The only lamp, just above a camera that stands at that elevation over the x axis."""
+    return (Light(0, elevation + 1.5, 0.5, (0.8, 0.8, 0.8), 1),)
+
+
 def bearing(azimuth: float, elevation: float) -> Floats:
     """The unit vector `azimuth` degrees anticlockwise from x, and `elevation` degrees above the horizon."""
     around, above = np.radians(azimuth), np.radians(elevation)

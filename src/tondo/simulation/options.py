@@ -22,12 +22,13 @@ class TurntableOptions:
 
     subject: Subject = "matte"
     mesh: Path | str | None = None  # replaces the subject's shape, and keeps its colours if matte or glossy
-    cameras: int | None = None  # five, or one for a video
+    cameras: int | None = None  # five, or one for a video or a flash
     positions: int | None = None  # 18, or 150 frames of video
     size: tuple[int, int] = (800, 600)
     enlarge: int = 1  # photos are traced this many times smaller than `size`
     focal: float = 135.0  # 35 mm equivalent; the cameras move to keep the subject's size
     elevation: float = 20.0  # of a single camera
+    flash: bool = False  # beside the lens, in place of the soft boxes
     markers: bool = True
     dictionary: str = "DICT_4X4_50"
     disc: bool = True
@@ -45,7 +46,7 @@ class TurntableOptions:
 
     @property
     def camera_count(self) -> int:
-        return (1 if self.video else 5) if self.cameras is None else self.cameras
+        return (1 if self.video or self.flash else 5) if self.cameras is None else self.cameras
 
     @property
     def position_count(self) -> int:
@@ -74,6 +75,8 @@ class TurntableOptions:
             raise TondoError(f"Both sides of the photos must be multiples of {self.enlarge}, the enlargement.")
         if self.video and (self.camera_count > 1 or self.tilt or self.turn_over or self.nudge):
             raise TondoError("A video is one pass before one camera. Leave out cameras, tilt, turn over and nudge.")
+        if self.flash and self.camera_count > 1:
+            raise TondoError("The flash stands beside one camera. Leave out cameras.")
         if self.video and self.cross_polarised:
             raise TondoError("A video is one pass, so it cannot hold cross-polarised pairs. Leave out one of the two.")
 

@@ -11,7 +11,6 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.simulation.lights import SOFT_BOXES
 from tondo.simulation.options import TurntableOptions
-from tondo.simulation.polarisers import LEAK
 from tondo.simulation.rig import spin
 from tondo.simulation.studio import Studio
 from tondo.simulation.turntable import Furnishings, furnish, tilted_by
@@ -21,8 +20,8 @@ _GEAR_ERROR = 0.25  # degrees
 
 
 class Scenery(Protocol):
-    def light(self, camera: int, angle: float, tilt: float, cross: bool) -> Floats:
-        """Linear (H, W, 3), at any size. Cameras count from 1."""
+    def light(self, camera: int, angle: float, tilt: float, gloss: float) -> Floats:
+        """Linear (H, W, 3), at any size. Cameras count from 1, and `gloss` multiplies the highlights."""
 
 
 class TracedScenery:
@@ -36,21 +35,21 @@ class TracedScenery:
         mounted = self._furnishings.cameras[number - 1]
         return Camera(mounted.lens, mounted.camera_from_world @ _room_from_disc(angle, tilt))
 
-    def light(self, camera: int, angle: float, tilt: float, cross: bool) -> Floats:
+    def light(self, camera: int, angle: float, tilt: float, gloss: float) -> Floats:
         with self._lock:
-            studio, true = self._placed(angle, tilt, cross), self.camera(camera, angle, tilt)
+            studio, true = self._placed(angle, tilt, gloss), self.camera(camera, angle, tilt)
         return traced(studio, true) * np.float32(self._furnishings.gains[camera - 1])
 
     @cached_property
     def _furnishings(self) -> Furnishings:
         return furnish(self._options)
 
-    def _place(self, angle: float, tilt: float, cross: bool) -> Studio:
-        return self._studio(cross).placed(_room_from_disc(angle, tilt))
+    def _place(self, angle: float, tilt: float, gloss: float) -> Studio:
+        return self._studio(gloss).placed(_room_from_disc(angle, tilt))
 
-    def _build(self, cross: bool) -> Studio:
+    def _build(self, gloss: float) -> Studio:
         subject, props, room, *_ = self._furnishings
-        return Studio(subject, SOFT_BOXES, props, room).dulled(LEAK if cross else 1)
+        return Studio(subject, SOFT_BOXES, props, room).with_gloss(gloss)
 
 
 def traced(studio: Studio, camera: Camera) -> Floats:

@@ -102,11 +102,11 @@ class Studio:
         moved._stage = self._lit(self._unlit, room_from_studio)
         return moved
 
-    def dulled(self, share: float) -> "Studio":
-        """With only this `share` of every lamp's reflection, as through crossed polarisers."""
-        dull, highlights = copy(self), self._stage.highlights * (1, 1, share, share, share)
-        dull._unlit, dull._stage = (stage._replace(highlights=highlights) for stage in (self._unlit, self._stage))
-        return dull
+    def with_gloss(self, times: float) -> "Studio":
+        """With every lamp's reflection so many `times` as strong, as through polarisers."""
+        seen, highlights = copy(self), self._stage.highlights * (1, 1, times, times, times)
+        seen._unlit, seen._stage = (stage._replace(highlights=highlights) for stage in (self._unlit, self._stage))
+        return seen
 
     def render(self, camera: Camera) -> Rendering:
         """The noise-free, anti-aliased view, with the exact depth at each pixel's centre."""

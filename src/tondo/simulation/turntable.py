@@ -19,7 +19,7 @@ from tondo.progress import Event, Progress, silent
 from tondo.scene.views import Scene
 from tondo.simulation import table, textures
 from tondo.simulation.foliage import plants
-from tondo.simulation.lights import SOFT_BOXES, bearing
+from tondo.simulation.lights import SOFT_BOXES, bearing, flash
 from tondo.simulation.options import TurntableOptions
 from tondo.simulation.polarisers import LEAK, LONGER_EXPOSURE, THROUGH_BOTH
 from tondo.simulation.rig import arc, arc_radius, spin
@@ -84,10 +84,11 @@ def tilted_by(degrees: float) -> Floats:
 def _poses(options: TurntableOptions) -> Iterator[Pose]:
     """Everything is traced in the object's frame, so there it is the disc, the cameras and the room that move."""
     subject, props, room, cameras, gains, handling = furnish(options)
+    lights = flash(options.elevation) if options.flash else SOFT_BOXES
     passes = list(product((False, True)[: 1 + options.cross_polarised], _passes(options, subject, handling)))
     for number, (cross, (room_from_table, disc_from_object)) in enumerate(passes, 1):
         carried = [replace(prop, mesh=prop.mesh.moved(np.linalg.inv(disc_from_object))) for prop in props]
-        studio = Studio(subject, SOFT_BOXES, carried, room).dulled(LEAK if cross else 1)
+        studio = Studio(subject, lights, carried, room).with_gloss(LEAK if cross else 1)
         folder = f"pass_{number}{'_cross' * cross}/" * (len(passes) > 1)
         gain = np.outer(gains, THROUGH_BOTH * LONGER_EXPOSURE) if cross else gains
         for position, angle in enumerate(_angles(options, handling), 1):

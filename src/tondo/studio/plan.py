@@ -8,6 +8,14 @@ from tondo.formats.studio_file import Settings
 
 PRESETS = {"quick": 36, "detailed": 72}
 
+PARALLEL, CROSSED = "Set the polarisers parallel", "Cross the polarisers"
+TAKEN_OFF, PUT_ON = "Take the polarisers off", "Put the polarisers on, crossed"
+
+
+def polariser_prompt(stop: Stop, settings: Settings) -> str:
+    """Turning a polariser leaves matt things as bright, so a much longer exposure suits only putting them on."""
+    return ((TAKEN_OFF, PUT_ON) if settings.cross_exposure > 2 else (PARALLEL, CROSSED))[stop.cross]
+
 
 def plan_stops(settings: Settings) -> list[Stop]:
     """Every tilt in ordinary light comes first, so that the polarisers are changed only once."""

@@ -11,6 +11,7 @@ from tondo.formats.session import Session
 from tondo.progress import Event
 from tondo.studio.control import State, await_all
 from tondo.studio.looks import look_at
+from tondo.studio.plan import polariser_prompt
 from tondo.studio.recognition import looks_the_same, spoilt
 from tondo.studio.recorder import MovedOn, Reading, Recorder
 from tondo.studio.studio import STAGE, Studio
@@ -122,7 +123,7 @@ class Sequencer:
         studio, settings = self._studio, self._studio.settings
         if stop.cross != self._cross:
             self._show("waiting", "for the polarisers")
-            studio.ask("Cross the polarisers" if stop.cross else "Set the polarisers parallel")
+            studio.ask(polariser_prompt(stop, settings))
             studio.cameras.configure(settings, settings.cross_exposure if stop.cross else 1.0)
             self._cross = stop.cross
         self._show("rotating", f"to {stop.angle:g}°")
