@@ -4,6 +4,7 @@
 
 The pipeline gets the simulated photos and the markers' size. A splat counts as its means. Points that are nearer to the
 foliage than to the subject are left out, as is everything below a tenth of its height or over 1 cm outside its box.
+`tondo compare` gives the same table in the open, but cannot tell leaves from errors.
 """
 
 import argparse
@@ -45,8 +46,7 @@ def row(method: str, project: Path, truth: Path, steps: int) -> str:
     if method == "mesh":
         points = spread(load(tondo.mesh(project, "mvs").mesh), 1_000_000).points
     else:
-        model = tondo.train(project, method=method, steps=None if method == "mvs" else steps).splat
-        points = read_shape(model.with_name("points.ply") if method == "nerf" else model).points
+        points = read_shape(tondo.train(project, method=method, steps=None if method == "mvs" else steps).splat).points
     cloud, subject = Shape(true_from_ours(project, truth)(points)), load(truth / "surface.ply")
     if (truth / "foliage.ply").exists():
         own, leaves = (np.abs(MeshTarget(mesh).distances(cloud)) for mesh in (subject, load(truth / "foliage.ply")))

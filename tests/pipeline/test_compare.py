@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,16 +15,28 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from tondo import TondoError, compare, evaluate, train
 from tondo.cli.app import main
-from tondo.formats.shapes import write_shape
+from tondo.device import CPU
+from tondo.formats.files import write_json
+from tondo.formats.model_record import ModelRecord
+from tondo.formats.project import Project
+from tondo.formats.shapes import read_surface, write_shape
 from tondo.formats.splat_ply import read_splat, write_splat
 from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
+from tondo.geometry.textured import TexturedMesh
 from tondo.imaging.lpips import Lpips
 from tondo.measurement.registration.verdict import NoFit
 from tondo.measurement.registration.whichever import best_fit
+from tondo.pipeline.compare_entrants import own_model
+from tondo.pipeline.compare_meshes import write_meshes
 from tondo.pipeline.compare_reference import Reference
+from tondo.pipeline.compare_terms import Terms
 from tondo.pipeline.measure_inputs import Input
+from tondo.pipeline.options import TrainingOptions
+from tondo.progress import silent
 from tondo.simulation.capture import amphora_studio, simulate_dataset
+from tondo.stereo import survey
+from tondo.surface.triangles import Surface
 
 QUICK = {"steps": 20, "lpips": False}
 HOSTILE = "<b>a_b&c%|"
@@ -55,6 +68,12 @@ def trainings(monkeypatch):
     return names
 
 
+@pytest.fixture
+def few_points(monkeypatch):
+    monkeypatch.setattr("tondo.measurement.registration.whichever._POINTS", 20_000)
+    monkeypatch.setattr("tondo.pipeline.compare_reference._POINTS_TO_PLACE", 20_000)
+
+
 def rows(output, table):
     return list(csv.DictReader((output / "tables" / f"{table}.csv").read_text("utf-8-sig").splitlines()))
 
@@ -84,7 +103,7 @@ def test_a_method_is_trained_and_scored_as_eval_and_scikit_image_score_it(begun)
 @pytest.mark.parametrize("change", [{"steps": 25}, {"downscale": 2}, {"holdout": 4}])
 def test_only_a_model_of_the_same_terms_is_reused_and_none_is_changed(project, trainings, change):
     before = contents(project / "models/splat")
-    for terms in QUICK, QUICK | change, QUICK | change, QUICK:
+    for terms in QUICK | change, QUICK | change, QUICK:
         assert compare(project, methods="splat", **terms).projects[0].methods[0].problem is None
     assert trainings == ["splat-2"]
     assert contents(project / "models/splat") == before
@@ -131,15 +150,19 @@ def test_the_object_alone_is_scored_without_silhouettes(project, tmp_path):
     assert scores.psnr == pytest.approx(20 * np.log10(255 / 10) + 10 * np.log10(72 * 96 / 900))
 
 
-def test_a_failure_loses_nothing_else_and_names_stay_text(project, trainings, tmp_path, monkeypatch, capsys):
+def test_a_failure_loses_nothing_else_and_names_stay_text(
+    project, trainings, tmp_path, tmp_path_factory, monkeypatch, capsys
+):
     def offline(*_):
         raise TondoError("Cannot download it.")
 
     monkeypatch.setattr(Lpips, "load", offline)
-    second, output, ply = shutil.copytree(project, tmp_path / "b"), tmp_path / "out", project / "models/splat/splat.ply"
-    (tmp_path / "cut.ply").write_bytes(ply.read_bytes()[:3000])
-    others = ["--other", HOSTILE, ply, "--other", HOSTILE, tmp_path / "cut.ply"]
-    command = ["compare", project, second, "-o", output, "--steps", 20, "--methods", "mcmc,splat", *others, "--json"]
+    batch, output, ply = tmp_path / "batch", tmp_path / "out", project / "models/splat/splat.ply"
+    shutil.copytree(project, batch / "b")
+    write_json(batch / "batch.json", {"batch_version": 1, "objects": {"b": {"name": "b", "placed": 24}}})
+    (cut := tmp_path_factory.mktemp("private") / "cut.ply").write_bytes(ply.read_bytes()[:3000])
+    others = ["--other", HOSTILE, ply, "--other", HOSTILE, cut]
+    command = ["compare", project, batch, "-o", output, "--steps", 20, "--methods", "mcmc,splat", *others, "--json"]
     assert main(list(map(str, command))) == 1
     said = json.loads(capsys.readouterr().out)
     assert "=1+1, mcmc: It ran out of luck." in said["error"]
@@ -150,7 +173,8 @@ def test_a_failure_loses_nothing_else_and_names_stay_text(project, trainings, tm
     page = (output / "comparison.html").read_text()
     assert "&lt;b&gt;a_b&amp;c%|" in page
     assert "LPIPS is left out" in page
-    assert str(tmp_path) not in page
+    assert "cut.ply" in page
+    assert str(tmp_path.parent) not in page
     assert not [
         file for file in said["files"] if file.endswith(("html", "md", "tex")) and "<b>a" in Path(file).read_text()
     ]
@@ -187,11 +211,15 @@ def test_lpips_is_found_once_and_a_part_of_it_gives_no_mean(project, monkeypatch
         ({"models": ["splat"]}, "name of its own"),
         ({"models": ["other"]}, "no model called other"),
         ({"others": {"x": __file__}}, "no Gaussian splat"),
-        ({"output": "images"}, "already holds other files"),
+        ({"output": "images/new"}, "would change"),
+        ({"output": "models/new"}, "would change"),
+        ({"output": "."}, "would change"),
+        ({"output": "mine"}, "already holds other files"),
     ],
 )
 def test_mistakes_are_found_before_any_training(project, trainings, monkeypatch, options, message):
     monkeypatch.chdir(project)
+    write_json(project / "mine/comparison.json", {"of": "prices"})
     with pytest.raises(TondoError, match=message):
         compare(project, **options)
     assert not trainings
@@ -209,7 +237,20 @@ def test_distances_leave_out_surroundings_and_the_disc(tmp_path):
     assert found.completeness == pytest.approx(0.5 / 0.95, abs=0.02)
 
 
-def test_a_round_vase_is_placed_though_its_turn_is_free():
+def test_a_published_data_set_is_measured_against_its_own_reference(project, tmp_path):
+    Project.open(project).set_units("m")
+    write_shape(project / "reference/scan.ply", Shape(read_splat(ply := project / "models/splat/splat.ply")[0].means))
+
+    def completeness():
+        (own,) = compare(project, methods="none", others={"x": ply}, **QUICK).projects[0].methods
+        return [one.completeness for one in own.accuracy]
+
+    assert completeness() == []  # since a stranger's could be in any frame
+    write_json(project / "card.json", {})
+    assert completeness() == [1]
+
+
+def test_a_round_vase_is_placed_though_its_turn_is_free(few_points):
     heights = np.linspace(0, 0.15, 40)
     vase = trimesh.creation.revolve(np.column_stack([0.03 + 0.015 * np.sin(35 * heights), heights]), sections=64)
     move = Similarity(1.0, Rotation.from_rotvec([1, 2, 0.5]).as_matrix(), np.array([0.3, 0, 1]))
@@ -220,15 +261,40 @@ def test_a_round_vase_is_placed_though_its_turn_is_free():
         best_fit(ours, Shape(box.vertices, box.faces), False)
 
 
+def test_a_disc_is_rendered_with_stereo_s_mesh_but_not_measured_with_it(project, tmp_path, monkeypatch):
+    def shape_of(run, *_):
+        ball = trimesh.creation.icosphere(1, radius=0.05 if run.disc_from_scene else 0.06)
+        return Surface(np.array(ball.vertices), np.array(ball.faces), np.ones(len(ball.faces), bool)), None, None
+
+    def textured(_, surface, *__):
+        uv, grey = np.zeros((len(surface.faces), 3, 2)), np.full((2, 2, 3), 99, np.uint8)
+        return TexturedMesh(surface.vertices, surface.faces, surface.vertices / 0.06, uv, grey, surface.supported)
+
+    monkeypatch.setattr("tondo.pipeline.mesh_steps.shape_of", shape_of)
+    monkeypatch.setattr("tondo.pipeline.mesh_steps.textured", textured)
+    (opened := Project.open(project)).record("align", {"turntable": True, "markers": True})
+    replace(ModelRecord.load(folder := opened.model("splat")), method="mvs").save(folder)
+    write_meshes(opened, "splat", CPU, False, float, silent)
+    entrant = own_model(Terms.of(opened, TrainingOptions(), CPU, tmp_path, silent), "splat", meshed=True)
+    sizes = [read_surface(file).points.max() for file in (*entrant.files, entrant.surfaces["mesh"])]
+    assert sizes == pytest.approx([0.06, 0.05], abs=1e-4)
+
+
 @pytest.mark.system
-def test_stereo_is_scored_by_its_mesh_against_a_reference_in_another_frame(tmp_path):
+def test_stereo_is_timed_and_scored_by_its_mesh_against_a_reference_in_another_frame(
+    tmp_path, trainings, few_points, monkeypatch
+):
     simulate_dataset(project := tmp_path / "p", photos=24, size=(240, 180))
     true = amphora_studio((240, 180)).subject
     turned = 1000 * Rotation.from_euler("xz", [0.4, 2]).apply(true.vertices) + 50
     trimesh.Trimesh(turned, true.faces, process=False).export(tmp_path / "true.stl")
-    result = compare(project, methods="mvs", reference=tmp_path / "true.stl", reference_units="mm", lpips=False)
+    reference, cached = {"reference": tmp_path / "true.stl", "reference_units": "mm"}, train(project, method="mvs")
+    monkeypatch.setattr(survey, "dense_depth", matching := Mock(wraps=survey.dense_depth))
+    monkeypatch.setattr("tondo.pipeline.compare_reference.fit_scan", Mock(side_effect=NoFit("too few ties")))
+    result = compare(project, methods="mvs", lpips=False, **reference)
     assert not result.remarks(failures=True)
     (own,) = result.projects[0].methods
+    assert matching.call_count == cached.steps  # or its time would leave out the matching
     assert (own.model.suffix, [one.form for one in own.accuracy]) == (".glb", ["cloud", "mesh"])
     assert own.scores.psnr > 22
     assert own.accuracy[1].rmse < 0.004  # three pixels

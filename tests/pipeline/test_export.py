@@ -26,7 +26,7 @@ from tondo.geometry.lens import Lens
 from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import look_at
-from tondo.pipeline.scans import _frame
+from tondo.pipeline.scans import digest_frame
 from tondo.scene.cutouts import backdrop_of, save_cutout
 from tondo.scene.moving import moved
 from tondo.scene.pictures import load_picture
@@ -116,7 +116,7 @@ def test_map_coordinates_are_withheld_from_cameras_and_scan_alike(tmp_path, plac
     scene = Project.open(root).scene()
     scan_from_project = Similarity(1, turn, np.array([7e5, 0, 0]))
     write_shape(scan := root / "scans/0123.ply", Shape(scan_from_project(scene.cloud.points + scene.origin)))
-    ScanRecord(0.1, 12, False, None, _frame(scene), scan_from_project.matrix.tolist()).save(scan)
+    ScanRecord(0.1, 12, False, None, digest_frame(scene), scan_from_project.matrix.tolist()).save(scan)
     tondo.export(root, tmp_path / "out")
     public = Project.open(tmp_path / "out").scene()
     assert not public.origin.any()
@@ -134,6 +134,17 @@ def test_a_reference_that_cannot_be_placed_is_refused(tmp_path):
     write_shape(scan := tmp_path / "scan.ply", Shape(np.random.default_rng(0).random((50, 3)) + 5e5))
     with pytest.raises(TondoError, match="Cannot place"):
         tondo.export(make(tmp_path / "vase"), tmp_path / "out", reference=scan)
+
+
+def test_the_reference_of_a_plain_object_on_a_disc_is_placed_by_its_surface(tmp_path, monkeypatch):
+    table = {"cameras": {}, "passes": [], "positions": 9, "steps": []}
+    aligned = {"turntable": table, "markers": {"ids": [], "dictionary": "DICT_4X4_50"}, "arm": {"refined": True}}
+    Project.open(root := make(tmp_path / "vase")).record("align", aligned)
+    write_shape(scan := tmp_path / "scan.ply", Shape((points := np.random.default_rng(0).random((50, 3))) + 7))
+    monkeypatch.setattr("tondo.pipeline.export_frame.fit_to_surface", lambda *_: Similarity(shift=np.full(3, 7.0)))
+    assert "may be turned" in tondo.export(root, tmp_path / "out", reference=scan).warnings[-1]
+    assert read_shape(tmp_path / "out/reference/scan.ply").points == pytest.approx(points, abs=1e-5)
+    assert Project.open(tmp_path / "out").recorded("align")["arm"] == aligned["arm"]
 
 
 def test_a_batch_keeps_names_as_text_and_names_what_it_leaves_out(tmp_path, capsys):
@@ -190,7 +201,7 @@ def test_no_licence_or_author_is_made_up_and_a_source_s_own_terms_go_along(tmp_p
 
 def test_nothing_but_an_earlier_export_is_ever_replaced(tmp_path):
     root, out = make(tmp_path / "vase"), tmp_path / "out"
-    for inside in root, root / "images/more", tmp_path:
+    for inside in root, root / "images/more", root / "cache/more", tmp_path:
         with pytest.raises(TondoError, match="would change"):
             tondo.export(root, inside, overwrite=True)
     with pytest.raises(TondoError, match="other files"):

@@ -16,6 +16,7 @@ from tondo.errors import TondoError
 from tondo.formats.project import Project
 from tondo.geometry.camera import Camera
 from tondo.geometry.transforms import look_at
+from tondo.imaging.measures import PhotoMeasures, histograms_of
 from tondo.pipeline.inspect import judge, measure_photos
 from tondo.pipeline.inspect_gaps import gaps
 from tondo.pipeline.inspect_input import PhotoSet
@@ -58,6 +59,12 @@ def test_measures_are_those_of_all_the_pixels_together(amphora):
     shares = np.histogram(grey, [0, 31.5, 191.5, 256])[0] / len(grey)
     assert [own.low_share, own.mid_share, own.high_share] == pytest.approx(shares, abs=1e-4)
     assert own.entropy_blue == pytest.approx(entropy(np.bincount(pixels[:, 2]), base=2))
+
+
+def test_grey_has_no_dominant_colour():
+    pixels = np.full((4, 4, 3), 90, np.uint8)
+    pixels[0, 0, 1] += 1
+    assert PhotoMeasures.of(histograms_of(pixels), 1).dominant == "neutral"
 
 
 @pytest.mark.parametrize("backdrop", [4, 255])

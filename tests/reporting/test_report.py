@@ -23,7 +23,7 @@ from tondo.geometry.transforms import look_at
 from tondo.pipeline.models import digest_inputs
 from tondo.reporting.comparison import error_map, showcase
 from tondo.reporting.fit import measure_fit
-from tondo.reporting.page import render_page
+from tondo.reporting.page import ModelSummary, render_page
 from tondo.reporting.plan import plans, upward
 from tondo.reporting.words import duration, percent, ranges
 from tondo.scene.pictures import Picture
@@ -121,6 +121,15 @@ def test_bad_models_are_named_and_the_good_one_leads(project, scene):
     assert "begun: Training has not finished" in page.text
     assert re.search(r"cut: Cannot read amphora.models.cut.splat\.ply: it is cut short", page.text)
     assert "never saw" not in page.text
+
+
+def test_a_nerf_is_not_said_to_have_gaussians(project, scene):
+    add_model(project, scene, "nerf", held_out=2, finished=False)
+    record = replace(ModelRecord.load(project.model("nerf")), method="nerf", gaussians=3410)
+    page = Page(render_page("", scene, [ModelSummary("nerf", record)]))
+    assert "3,410 points" in page.text
+    assert "Gaussian" not in page.text + str(list(page.images))
+    assert "size of each splat" not in page.text
 
 
 def test_cameras_alone_make_a_report_that_names_what_was_left_out(project):

@@ -43,7 +43,7 @@ def without_strays(scene: Scene) -> tuple[Scene, dict[str, str]]:
 def settle(scene: Scene, shots: Sequence[Shot], up: Floats | None = None) -> tuple[Scene, Georeference | None]:
     """`shots` are those of the scene's views, in the same order. `up` is judged from their edges, unless given."""
     axes = np.array([view.camera.camera_from_world[:3, :3] for view in scene.views])
-    up = _up(axes) if up is None else up
+    up = likely_up(axes) if up is None else up
     if fitted := _fit_to_gps(scene.positions, axes, up, shots):
         return replace(moved(scene, fitted[0]), units="m"), fitted[1]
     east = axes[0, 0] if abs(axes[0, 0] @ up) < 0.9 else axes[0, 1]
@@ -55,7 +55,7 @@ def settle(scene: Scene, shots: Sequence[Shot], up: Floats | None = None) -> tup
     return moved(scene, Similarity(scale, rotation, shift)), None
 
 
-def _up(axes: Floats) -> Floats:
+def likely_up(axes: Floats) -> Floats:
     """People tilt and turn a camera freely but keep one edge level, so up is square to all of those edges."""
     right, down, forward = axes.transpose(1, 0, 2)
     hint = -down.mean(axis=0)

@@ -25,7 +25,7 @@ def compare_flags(parser: ArgumentParser) -> None:
         "With several projects, give --reference and each --other once for each, in their order, or as none."
     )
     add = parser.add_argument
-    add("projects", metavar="PROJECT", type=Path, nargs="+", help="aligned projects, or data sets")
+    add("projects", metavar="PROJECT", type=Path, nargs="+", help="projects or data sets, or a batch's folder")
     add("-o", "--output", metavar="DIR", type=Path, help="for the page and the tables (default: PROJECT/comparison)")
     add = parser.add_argument_group("what to compare").add_argument
     add("--methods", metavar="A,B", nargs="+", help="default: mvs,nerf,splat,3dgs,splatfacto,mcmc; or surface, or none")

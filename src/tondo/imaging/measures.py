@@ -11,6 +11,7 @@ from tondo.arrays import Bytes, Ints
 LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
 MID_FROM, HIGH_FROM = 32, 192
 _COLOURS: tuple[Literal["red"], Literal["green"], Literal["blue"]] = "red", "green", "blue"
+_NEUTRAL = 0.5  # levels between the channels' means, which rounding alone can give
 _EXACT_COUNT = 2**24  # OpenCV hands back its counts as float32
 
 
@@ -23,7 +24,7 @@ class PhotoMeasures:
     mean_red: float
     mean_green: float
     mean_blue: float
-    dominant: Literal["red", "green", "blue"]
+    dominant: Literal["red", "green", "blue", "neutral"]
     red_minus_green: float
     green_minus_blue: float
     dynamic_range: float  # from the 5th percentile to the 95th, averaged over the channels
@@ -49,7 +50,7 @@ class PhotoMeasures:
             mean_red=red,
             mean_green=green,
             mean_blue=blue,
-            dominant=_COLOURS[means.argmax()],
+            dominant=_COLOURS[means.argmax()] if np.ptp(means) > _NEUTRAL else "neutral",
             red_minus_green=red - green,
             green_minus_blue=green - blue,
             dynamic_range=sum(level_at(own, 0.95) - level_at(own, 0.05) for own in histograms[:3]) / 3,

@@ -6,7 +6,7 @@ from functools import cache, partial
 from os import sep
 from pathlib import Path
 
-from tondo.formats.files import whole_file, write_json
+from tondo.formats.files import write_json
 from tondo.geometry.lengths import positive_length
 from tondo.kernels.pool import THREADS
 from tondo.pipeline.compare_inputs import RECORD_FILE, EachProject, check_names, claim, methods_of, subjects_of
@@ -15,11 +15,13 @@ from tondo.pipeline.compare_scoring import add_lpips, folder_name, lineups_of
 from tondo.pipeline.compare_terms import STAGE, Terms
 from tondo.pipeline.devices import choose_device
 from tondo.pipeline.evaluate import lpips_if_available
+from tondo.pipeline.many_projects import Projects, check_apart, open_projects, paths_of
 from tondo.pipeline.options import TrainingOptions
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.result_page import Lineup, result_markdown, result_page
 from tondo.reporting.result_tables import TABLE_KEYS, mean_if_whole, tables_of
 from tondo.reporting.results import Comparison, Likeness
+from tondo.reporting.saving import write_text
 from tondo.reporting.tables import as_csv, as_latex
 from tondo.reporting.words import counted
 
@@ -29,7 +31,7 @@ _MOST_LINEUPS, _LINEUPS_IN_ALL = 3, 15
 
 
 def compare(
-    projects: Path | str | Sequence[Path | str],
+    projects: Projects,
     output: Path | str | None = None,
     *,
     methods: str | Sequence[str] = DEFAULT_METHODS,
@@ -66,10 +68,11 @@ def compare(
         device=device,
     )
     methods, threshold = methods_of(methods), positive_length(threshold, "The threshold")
-    paths = [projects] if isinstance(projects, Path | str) else projects
-    subjects = subjects_of(paths, reference, reference_units, others or {})
+    found = open_projects(paths_of(projects), warnings := list[str]())
+    subjects = subjects_of(found, reference, reference_units, others or {})
     check_names(subjects, methods, models := [models] if isinstance(models, str) else models)
     output = Path(output or (subjects[0].project.root if len(subjects) == 1 else Path()) / "comparison").absolute()
+    check_apart(output, found)
     chosen = choose_device(device, progress)
     agreed = [
         Terms.of(own.project, options, chosen, output / "projects" / folder_name(own.name), progress)
@@ -77,9 +80,8 @@ def compare(
     ]
     claim(output, subjects)
 
-    result = Comparison(
-        minutes, steps, threshold, f"the {chosen.card}" if chosen.card else counted(THREADS, "CPU core")
-    )
+    hardware = f"the {chosen.card}" if chosen.card else counted(THREADS, "CPU core")
+    result = Comparison(minutes, steps, threshold, hardware, warnings=warnings)
     result.projects = [describe(own.name, terms, progress) for own, terms in zip(subjects, agreed, strict=True)]
     if methods and minutes:
         progress(Event(STAGE, f"Each model that is missing trains for {minutes:g} min. Stopping is safe."))
@@ -93,7 +95,7 @@ def compare(
             add_lpips(terms, own.methods, network, progress)
         lineups[own.name] = lineups_of(terms, own.methods, shown)
     _add_means(result)
-    _write(result, lineups, output)
+    _write(result, lineups, output, [output, *(path for own in subjects for path in own.paths)])
     progress(Event(STAGE, "written", 1.0))
     return result
 
@@ -112,20 +114,18 @@ def _add_means(result: Comparison) -> None:
         result.means[name] = Likeness(*map(mean_if_whole, figures))
 
 
-def _write(result: Comparison, lineups: dict[str, list[Lineup]], output: Path) -> None:
+def _write(result: Comparison, lineups: dict[str, list[Lineup]], output: Path, private: list[Path]) -> None:
     tables, texts = tables_of(result), {}
     shown = [table for table in tables if table.key != "photos"]  # a row for each photo suits only a spreadsheet
-    hidden = [f"{path.parent}{sep}" for path in (output, *(own.project for own in result.projects))]
+    hidden = [f"{path.parent}{sep}" for path in private]
     result.page = output / "comparison.html"
     texts[result.page] = result_page(result, shown, lineups, hidden)
     texts[output / "comparison.md"] = result_markdown(result, shown, hidden)
-    # Without the signature, Excel misreads accents.
-    texts |= {output / "tables" / f"{table.key}.csv": "\ufeff" + as_csv(table) for table in tables}
+    texts |= {output / "tables" / f"{table.key}.csv": as_csv(table) for table in tables}
     texts |= {output / "tables" / f"{table.key}.tex": as_latex(table) for table in shown}
     result.files = [*texts, output / RECORD_FILE]
     write_json(output / RECORD_FILE, asdict(result))
     for path, text in texts.items():
-        with whole_file(path) as file:
-            file.write_bytes(text.encode(errors="backslashreplace"))
+        write_text(path, text)
     for stale in {output / "tables" / f"{key}.{kind}" for key in TABLE_KEYS for kind in ("csv", "tex")} - {*texts}:
         stale.unlink(missing_ok=True)

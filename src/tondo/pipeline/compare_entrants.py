@@ -16,8 +16,9 @@ from tondo.formats.model_record import ModelRecord
 from tondo.formats.splat_ply import read_splat
 from tondo.geometry.camera import Camera
 from tondo.measurement.registration.samples import radius_of
+from tondo.pipeline.compare_meshes import OBJECT_MESH, WHOLE_MESH
 from tondo.pipeline.compare_terms import Terms
-from tondo.pipeline.compare_training import WHOLE_MESH, Effort
+from tondo.pipeline.compare_training import Effort
 from tondo.pipeline.models import MVS, NERF, POINTS_FILE, load_model, model_file
 from tondo.reporting.results import Cost
 from tondo.scene.model import Model, Rendering
@@ -69,7 +70,9 @@ def own_model(terms: Terms, name: str, meshed: bool) -> Entrant:
     steps = None if record.method == MVS else record.steps
     entrant = Entrant([file], load, {"centres": file}, Cost(record.seconds, steps), record.falloff)
     if record.method in (MVS, NERF):
-        entrant.surfaces = {"cloud": folder / POINTS_FILE} | ({"mesh": file} if meshed else {})
+        entrant.surfaces = {"cloud": folder / POINTS_FILE}
+    if meshed:
+        entrant.surfaces["mesh"] = folder / OBJECT_MESH if (folder / OBJECT_MESH).exists() else file
     if record.scan:
         entrant.surfaces, entrant.warnings = {}, ["It learned from a scan. `tondo measure` scores its shape fairly."]
     if effort and (meshed or record.method != MVS):

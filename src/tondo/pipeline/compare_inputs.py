@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from tondo.errors import TondoError
-from tondo.formats.files import write_json, writing
+from tondo.formats.files import read_json, write_json, writing
 from tondo.formats.project import Project, contents
 from tondo.formats.scan_files import ScanFiles
 from tondo.formats.splat_ply import is_splat
@@ -28,6 +29,10 @@ class Subject:
     reference: Path | None
     others: dict[str, Path]
 
+    @property
+    def paths(self) -> list[Path]:
+        return list(filter(None, [self.project.root, self.reference, *self.others.values()]))
+
 
 def methods_of(asked: str | Sequence[str]) -> list[str]:
     words = " ".join([asked] if isinstance(asked, str) else asked).replace(",", " ").split()
@@ -38,10 +43,8 @@ def methods_of(asked: str | Sequence[str]) -> list[str]:
 
 
 def subjects_of(
-    paths: Sequence[Path | str], references: EachProject, units: str | None, others: Mapping[str, EachProject]
+    projects: Sequence[Project], references: EachProject, units: str | None, others: Mapping[str, EachProject]
 ) -> list[Subject]:
-    if not (projects := [Project.open(path) for path in paths]):
-        raise TondoError("There is nothing to compare. Give at least one project.")
     names = _names([(project.cameras_file or project.root).resolve() for project in projects])
     files = _one_each("--reference", references, len(projects))
     for file in filter(None, files):
@@ -71,11 +74,18 @@ def claim(output: Path, subjects: Sequence[Subject]) -> None:
     for work in (work for subject in subjects for work in subject.others.values()):
         if work.resolve().is_relative_to((output / "projects").resolve()):
             raise TondoError(f"{work} lies among this comparison's own files, and could be replaced. Copy it out.")
-    if not (output / RECORD_FILE).exists():
+    if not _is_ours(output / RECORD_FILE):
         with writing(output):
             if output.is_file() or (output.exists() and contents(output)):
                 raise TondoError(f"{output} already holds other files. Give -o a new or empty folder.")
-        write_json(output / RECORD_FILE, {})
+        write_json(output / RECORD_FILE, {"hardware": None, "projects": []})
+
+
+def _is_ours(record: Path) -> bool:
+    """The name alone proves nothing, and what lies beside it may be replaced."""
+    with suppress(TondoError, TypeError):
+        return {"hardware", "projects"} <= {*read_json(record)}
+    return False
 
 
 def _one_each(flag: str, given: EachProject, projects: int) -> list[Path | None]:

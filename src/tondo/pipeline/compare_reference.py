@@ -18,15 +18,15 @@ from tondo.geometry.shape import Shape
 from tondo.geometry.similarity import Similarity
 from tondo.kernels.compile import announcing_compilation
 from tondo.measurement.registration.verdict import NoFit
-from tondo.measurement.registration.whichever import best_fit
 from tondo.measurement.sampling import thinned
 from tondo.measurement.scan.solve import fit_scan
 from tondo.measurement.scores import score
 from tondo.pipeline.compare_terms import STAGE, Terms
 from tondo.pipeline.evaluate import stamp_of
+from tondo.pipeline.export_frame import exported_scans
 from tondo.pipeline.measure_inputs import Input, read_reference
 from tondo.pipeline.mesh_evidence import NoSurface
-from tondo.pipeline.mesh_steps import measured_surface
+from tondo.pipeline.plain_reference import BY_SURFACE, fit_to_surface, is_plain
 from tondo.pipeline.scans import is_placed, thin_files
 from tondo.pipeline.stereo_run import StereoRun
 from tondo.progress import Progress
@@ -35,7 +35,6 @@ from tondo.reporting.results import Accuracy
 _MARGIN = 0.05  # of the reference's longest side
 _FLOOR = 0.05  # of its height above a turntable's disc
 _SAME_SIZE = 1.1
-_FEWEST_TIES = 50
 _POINTS_TO_PLACE, _MOST_PROBES = 500_000, 1_000_000
 
 
@@ -57,7 +56,7 @@ class Reference:
 
     @staticmethod
     def of(terms: Terms, file: Path | None, units: str | None, progress: Progress) -> "Reference | None":
-        """Without a `file`, the scan that the project was aligned to, if there is one."""
+        """Without a `file`, any scan that the project was aligned to, or published with."""
         project, scene = terms.project, terms.scene
         run = StereoRun(project, scene.subset(terms.views), terms.device)
         disc = run.disc_from_scene and run.disc_from_scene @ Similarity(shift=-scene.origin)
@@ -70,6 +69,9 @@ class Reference:
         if scan and is_placed(project, scene, scan["digest"]):
             kept = read_reference(project.root / "scans" / f"{scan['digest']}.ply", None, True, None, progress)
             return Reference(replace(kept, path=Path(scan["file"])), Similarity(), "alignment", disc)
+        if scene.units and (published := exported_scans(project)):
+            kept = read_reference(published[0], None, True, None, progress)
+            return Reference(kept, Similarity(), "its own coordinates", disc)
         return None
 
     def accuracy(self, form: str, file: Path, threshold: float) -> Accuracy:
@@ -114,10 +116,9 @@ def _placed(terms: Terms, run: StereoRun, files: ScanFiles, progress: Progress) 
         return fit.scan_from_project, "its own coordinates" if fit.already_in_frame else "the tie points"
 
     def by_surface() -> tuple[Similarity, str]:
-        fit = best_fit(measured_surface(run, progress), scan.shape, free_scale=not scene.units)
-        return fit @ Similarity(shift=-scene.origin), "the surface that stereo and any silhouettes give"
+        return fit_to_surface(run, scan.shape, progress), BY_SURFACE
 
-    first, second = (by_surface, by_points) if _is_plain(run) else (by_points, by_surface)
+    first, second = (by_surface, by_points) if is_plain(run) else (by_points, by_surface)
     try:
         try:
             pose, by = first()
@@ -135,11 +136,3 @@ def _placed(terms: Terms, run: StereoRun, files: ScanFiles, progress: Progress) 
         )
     write_json(store, asdict(placing := _Placing(stamp, pose.matrix.tolist(), by)))
     return placing
-
-
-def _is_plain(run: StereoRun) -> bool:
-    """Whether the tie points are all on a turntable's disc, so that searching with them would be slow and vain."""
-    if not run.disc_from_scene:
-        return False
-    x, y, z = run.disc_from_scene(run.photos.cloud.points).T
-    return int(np.count_nonzero(z > 2 * _FLOOR * np.hypot(x, y).max(initial=0))) < _FEWEST_TIES

@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 from tondo.child import Message, run_child, serve
 from tondo.errors import TondoError
 from tondo.formats.files import read_json, write_json
-from tondo.formats.model_record import RECORD_FILE, ModelRecord
+from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project, contents
-from tondo.kernels.compile import announcing_compilation
 from tondo.machine import peak_memory
+from tondo.pipeline.compare_meshes import WHOLE_MESH, depth_maps_in, write_meshes
 from tondo.pipeline.compare_terms import Terms
 from tondo.pipeline.devices import choose_device
 from tondo.pipeline.models import MVS, model_file
@@ -26,11 +26,9 @@ from tondo.pipeline.train_history import earlier_history
 from tondo.progress import Progress, silent
 from tondo.training.checkpoint import Recipe
 
-WHOLE_MESH, _EFFORT_FILE = "whole.glb", "effort.json"
-_FACES = 300_000
+_EFFORT_FILE = "effort.json"
 _SECONDS_TO_SAVE = 15
 _COMPILED = "Its peak memory includes compiling kernels, which happens once. Its time does not."
-_CACHED = "Its time is not known, since it found depth maps in the project's cache/ folder."
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Effort:
     """What making a model took. `of` tells that model from any later one in its folder."""
 
     of: str
-    seconds: float | None
+    seconds: float
     memory_bytes: int
     card: str | None
     card_memory_bytes: int | None
@@ -121,47 +119,20 @@ class _Clock(Listener):  # type: ignore[misc]
 
 def _train(request: Message, progress: Progress) -> Message:
     keywords, project, clock = request["keywords"], Project.open(request["project"]), _Clock()
-    folder, cached = project.model(keywords["name"]), _depth_maps(project)
-    made_before, warnings = (folder / RECORD_FILE).exists(), []
+    folder, cached = project.model(keywords["name"]), depth_maps_in(project)
     with install_listener("numba:compile", clock):
         result = train(
             request["project"], progress=progress, started=clock() - time.process_time(), clock=clock, **keywords
         )
-        seconds: float | None = result.seconds
+        seconds, device = result.seconds, choose_device(keywords["device"], silent)
         if result.method == MVS:
-            began = clock()
-            _write_whole_mesh(project, result.name, keywords["device"], progress)
-            matched = _depth_maps(project) - cached >= result.steps
-            seconds = clock() - began + (0 if made_before and matched else result.seconds)  # the matching counts once
-            if not made_before and not matched:
-                seconds, warnings = None, [_CACHED]
-    if clock.lost > 1:
-        warnings.append(_COMPILED)
-    card = choose_device(keywords["device"], silent).card
-    held = sys.modules["torch"].cuda.max_memory_allocated() if card else None
-    effort = Effort(_identity(ModelRecord.load(folder)), seconds, peak_memory(), card, held, warnings)
+            matched = depth_maps_in(project) - cached >= result.steps
+            seconds = seconds * matched + write_meshes(project, result.name, device, not matched, clock, progress)
+    held = sys.modules["torch"].cuda.max_memory_allocated() if device.card else None
+    warnings = [_COMPILED] * (clock.lost > 1)
+    effort = Effort(_identity(ModelRecord.load(folder)), seconds, peak_memory(), device.card, held, warnings)
     write_json(folder / _EFFORT_FILE, asdict(effort))
     return {}
-
-
-def _depth_maps(project: Project) -> int:
-    return sum(1 for _ in project.cache.glob("depth/*/*.npy"))
-
-
-def _write_whole_mesh(project: Project, name: str, device: str, progress: Progress) -> None:
-    """As `tondo mesh` makes it, but with any turntable's disc, which the photos show and the other methods keep."""
-    from tondo.formats.mesh_files import write_mesh
-    from tondo.pipeline.mesh_steps import STAGE, Wish, shape_of, textured
-
-    record, scene = ModelRecord.load(project.model(name)), project.scene()
-    trained_on = set(record.trained_on)
-    photos = scene.subset(view for view in scene.views if view.name in trained_on)
-    run = StereoRun(project, photos, choose_device(device, progress), record.downscale)
-    run.disc_from_scene = None
-    with project.lock(name), announcing_compilation(progress, STAGE):
-        surface, _, nearest = shape_of(run, None, Wish(False, _FACES, None), progress)
-        mesh = textured(run, surface, nearest, progress)
-        write_mesh(project.model(name) / WHOLE_MESH, mesh, scene.origin, upright=True)
 
 
 if __name__ == "__main__":

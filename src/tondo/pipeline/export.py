@@ -1,6 +1,5 @@
 """`tondo export --dataset`: projects as a data set that is ready to publish."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -11,23 +10,21 @@ from pathlib import Path
 from tondo.errors import TondoError
 from tondo.formats.checksums import CHECKSUMS, checksums_of, write_checksums
 from tondo.formats.credits import NO_LICENCE, Author, Credits, Licence, parse_doi
-from tondo.formats.datasets import is_dataset
 from tondo.formats.files import write_json
 from tondo.formats.project import Project
 from tondo.formats.shapes import check_file
-from tondo.pipeline.batch_folder import BatchFolder
-from tondo.pipeline.batch_plan import RECORD_FILE
 from tondo.pipeline.evaluate import stamp_of
 from tondo.pipeline.export_folder import ExportFolder, Made
 from tondo.pipeline.export_frame import Reference
 from tondo.pipeline.export_object import Wishes, export_object
 from tondo.pipeline.export_photos import STAGE
-from tondo.pipeline.inspect import write_text
+from tondo.pipeline.many_projects import Projects, check_apart, is_batch_folder, open_projects, paths_of
 from tondo.progress import Event, Progress, silent
-from tondo.reporting.data_card import Card, collection_readme, object_readme
+from tondo.reporting.data_card import CARD_FILE, Card, collection_readme, object_readme
 from tondo.reporting.inspection import records_csv
+from tondo.reporting.saving import write_text
 
-_LICENCE, _CITATION, _README, _CARD, _OBJECTS = "LICENSE", "CITATION.cff", "README.md", "card.json", "objects.csv"
+_LICENCE, _CITATION, _README, _OBJECTS = "LICENSE", "CITATION.cff", "README.md", "objects.csv"
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Export:
 
 
 def export(
-    projects: Path | str | Sequence[Path | str],
+    projects: Projects,
     output: Path | str,
     *,
     dataset: bool = True,
@@ -69,11 +66,13 @@ def export(
     """
     if not dataset:
         raise TondoError("Only data sets can be exported: add --dataset. For cameras alone, use `tondo convert`.")
-    paths = list(map(Path, [projects] if isinstance(projects, str | os.PathLike) else projects))
-    warnings, root = list[str](), Path(output).absolute()
-    found = list({(own.root.resolve(), own.cameras_file): own for own in _projects(paths, warnings)}.values())
-    alone = len(paths) == 1 and not (paths[0] / RECORD_FILE).is_file()
-    _check(found, root, {"--reference": reference, "--split": split})
+    paths, warnings, root = paths_of(projects), list[str](), Path(output).absolute()
+    found = list({(own.root.resolve(), own.cameras_file): own for own in open_projects(paths, warnings)}.values())
+    alone = len(paths) == 1 and not is_batch_folder(paths[0])
+    check_apart(root, found)
+    for flag, given in ("--reference", reference), ("--split", split):
+        if given and len(found) > 1:
+            raise TondoError(f"{flag} is for one project, and there are {len(found)}. Export that one alone.")
     if reference:
         check_file(Path(reference))
     scan = Reference(Path(reference), reference_units) if reference else None
@@ -97,32 +96,6 @@ def export(
             files, size = _describe(staged, places, credits)
     warnings += [said if alone else f"{card.name}: {said}" for card in cards for said in card.warnings]
     return Export(root, cards, files, size, credits.licence.name or ("own" if credits.licence.text else None), warnings)
-
-
-def _projects(paths: list[Path], warnings: list[str]) -> Iterator[Project]:
-    for path in paths:
-        if not (path / RECORD_FILE).is_file():
-            yield Project.open(path)
-            continue
-        for row in BatchFolder(path).summaries:
-            if row.project and row.placed and is_dataset(row.project):
-                yield Project.open(row.project)
-            else:
-                warnings.append(f"{row.name} is left out, as it has no cameras. Run the batch again to retry it.")
-
-
-def _check(projects: list[Project], root: Path, for_one: dict[str, object]) -> None:
-    if not projects:
-        raise TondoError("There is no aligned project to export. Make one with `tondo align INPUT -o PROJECT`.")
-    for flag, given in for_one.items():
-        if given and len(projects) > 1:
-            raise TondoError(f"{flag} is for one project, and there are {len(projects)}. Export that one alone.")
-    for project in projects:
-        inner = (project.images, project.masks, project.silhouettes)
-        if project.root.resolve().is_relative_to(root.resolve()) or any(
-            root.resolve().is_relative_to(own.resolve()) for own in inner
-        ):
-            raise TondoError(f"Exporting to {root} would change {project.root} itself. Give -o a folder apart from it.")
 
 
 def _licence(given: Path | str | None, projects: list[Project], warnings: list[str]) -> Licence:
@@ -152,7 +125,7 @@ def _stamp(project: Project, wishes: Wishes) -> str:
 
 
 def _named_apart(objects: list[Made]) -> Iterator[tuple[str, Made]]:
-    taken = {name.casefold() for name in (_LICENCE, _CITATION, _README, _CARD, _OBJECTS, CHECKSUMS)}
+    taken = {name.casefold() for name in (_LICENCE, _CITATION, _README, CARD_FILE, _OBJECTS, CHECKSUMS)}
     for made in objects:
         plain = made.card.name.lstrip(".") or "object"
         names = (f"{plain}~{number}" if number > 1 else plain for number in count(1))
@@ -167,11 +140,11 @@ def _describe(root: Path, places: dict[str, Made], credits: Credits) -> tuple[in
     public = [{key: value for key, value in asdict(card).items() if key != "warnings"} for card in cards]
     for (place, made), facts in zip(places.items(), public, strict=True):
         write_text(root / place / _README, object_readme(made.card, credits, alone=place == "."))
-        write_json(root / place / _CARD, facts)
+        write_json(root / place / CARD_FILE, facts)
     if "." not in places:
         write_text(root / _README, collection_readme(cards, credits))
         write_text(root / _OBJECTS, records_csv([card.row for card in cards]))
-        write_json(root / _CARD, {"objects": public})
+        write_json(root / CARD_FILE, {"objects": public})
     (root / _LICENCE).write_bytes(credits.licence_file())
     (root / _CITATION).write_bytes(credits.citation_file())
     known = {

@@ -13,7 +13,7 @@ from tondo.errors import TondoError, listed
 from tondo.formats.checksums import CHECKSUMS, checksums_of, read_checksums
 from tondo.formats.files import finish_together, read_json, together, whole_folder, write_json, writing
 from tondo.formats.project import contents
-from tondo.reporting.data_card import Card
+from tondo.reporting.data_card import CARD_FILE, Card
 
 _UNFINISHED = ".unfinished"
 
@@ -82,7 +82,7 @@ class ExportFolder:
         )
         if not entries:
             return []
-        if not all((self.root / name).is_file() for name in (CHECKSUMS, "card.json")):
+        if not all((self.root / name).is_file() for name in (CHECKSUMS, CARD_FILE)):
             raise TondoError(f"{self.root} already holds other files, such as {entries[0].name}. Give -o a new folder.")
         if not self.overwrite:
             raise TondoError(f"{self.root} already holds an export. Add --overwrite to replace it, or give another -o.")

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tondo.device import CPU
 from tondo.errors import TondoError
+from tondo.formats.layout import natural
 from tondo.formats.project import Project
 from tondo.formats.scan_files import ScanFiles
 from tondo.formats.scan_store import ScanRecord
@@ -17,9 +19,13 @@ from tondo.geometry.similarity import Similarity
 from tondo.kernels.compile import announcing_compilation
 from tondo.measurement.registration.verdict import NoFit
 from tondo.measurement.scan.solve import STAGE, fit_scan
-from tondo.pipeline.scans import _frame, as_before, thin_files
-from tondo.progress import Event, Progress
+from tondo.pipeline.plain_reference import BY_SURFACE, fit_to_surface, is_plain
+from tondo.pipeline.scans import as_before, digest_frame, thin_files
+from tondo.pipeline.stereo_run import StereoRun
+from tondo.progress import Progress
+from tondo.reporting.data_card import CARD_FILE
 from tondo.scene.moving import moved
+from tondo.scene.pairs import shaping
 from tondo.scene.views import Scene
 
 _MAPPED = 1000  # units from zero
@@ -55,23 +61,29 @@ def in_frame(scene: Scene, public_from_project: Similarity | None) -> Scene:
 
 
 def reference_scans(
-    project: Project, scene: Scene, given: Reference | None, progress: Progress
+    project: Project, scene: Scene, given: Reference | None, warnings: list[str], progress: Progress
 ) -> Iterator[tuple[Shape, Similarity]]:
     """The one that was `given`, whole, or else those that the project keeps. Each with its `project_from_scan`."""
     placed = {}
     for cloud in sorted(project.root.glob("scans/*.ply")):
         record = ScanRecord.beside(cloud)
-        if record and record.scan_from_project and record.cameras == _frame(scene):
+        if record and record.scan_from_project and record.cameras == digest_frame(scene):
             placed[cloud.stem] = cloud, Similarity.of_matrix(record.scan_from_project).inverse()
         elif not given:
-            progress(Event(STAGE, f"Leaving out the scan {cloud.name}, as it was placed for other cameras."))
+            warnings.append(f"Left out the scan {cloud.name}, as it was placed for other cameras.")
     if not given:
-        exported = [(cloud, Similarity()) for cloud in sorted(project.root.glob("reference/scan*.ply"))]
+        exported = [(cloud, Similarity()) for cloud in exported_scans(project)]
         yield from ((read_surface(cloud), move) for cloud, move in list(placed.values()) or exported)
         return
     files = as_before(project, ScanFiles.of(given.file, given.units))
-    move = placed[files.digest][1] if files.digest in placed else _registered(project, scene, files, progress)
+    move = placed[files.digest][1] if files.digest in placed else _registered(project, scene, files, warnings, progress)
     yield read_surface(given.file, files.units, progress), move
+
+
+def exported_scans(project: Project) -> list[Path]:
+    """Those of a data set that tondo published. Another's folder of that name could be in any frame."""
+    scans = sorted(project.root.glob("reference/scan*.ply"), key=lambda file: natural(file.stem))
+    return scans if (project.root / CARD_FILE).is_file() else []
 
 
 def moved_shape(shape: Shape, move: Similarity) -> Shape:
@@ -79,16 +91,22 @@ def moved_shape(shape: Shape, move: Similarity) -> Shape:
     return replace(shape, points=move(shape.points), normals=normals)
 
 
-def _registered(project: Project, scene: Scene, files: ScanFiles, progress: Progress) -> Similarity:
-    """Frames that share an axis look alike, so none is taken on trust. The project is left as it is."""
+def _registered(
+    project: Project, scene: Scene, files: ScanFiles, warnings: list[str], progress: Progress
+) -> Similarity:
+    """Frames that share an axis look alike, so none is taken on trust. The project is not moved."""
+    run = StereoRun(project, scene.subset(shaping(scene.views)), CPU)
     try:
         with announcing_compilation(progress, STAGE):
+            if is_plain(run):
+                move = fit_to_surface(run, thin_files(files, progress).shape, progress).inverse()
+                warnings.append(f"The reference was placed by {BY_SURFACE}. If it is symmetric, it may be turned.")
+                return move
             fit = fit_scan(scene, thin_files(files, progress), None, progress)
     except NoFit as error:
         raise TondoError(
             f"Cannot place {files} in {project.root}: {str(error).rstrip('.')}. "
             "Check that it is the right scan, and first register it with `tondo align --scan` and --scan-pairs."
         ) from error
-    for said in fit.warnings:
-        progress(Event(STAGE, said))
+    warnings += fit.warnings
     return fit.scan_from_project.inverse()

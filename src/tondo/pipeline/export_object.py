@@ -19,12 +19,13 @@ from tondo.pipeline.export_frame import Reference, in_frame, moved_shape, public
 from tondo.pipeline.export_photos import STAGE, PublicPhotos
 from tondo.pipeline.export_protocol import capture_protocol, frame_line
 from tondo.pipeline.export_record import public_record, sessions_of, write_calibration
-from tondo.pipeline.inspect import judge, write_text
+from tondo.pipeline.inspect import judge
 from tondo.pipeline.inspect_input import PhotoSet
 from tondo.progress import Event, Progress
-from tondo.reporting.data_card import Baseline, Card
+from tondo.reporting.data_card import CARD_FILE, Baseline, Card
 from tondo.reporting.fit import measure_fit
 from tondo.reporting.inspection import records_csv
+from tondo.reporting.saving import write_text
 from tondo.reporting.words import counted
 from tondo.scene.orientation import same_shape
 from tondo.scene.photos import describe_photo
@@ -43,7 +44,7 @@ _CONTENTS = {
     "reference": "a scan of the subject, in the cameras' frame",
     "photos.csv": "each photo's part in the split, lens, settings and quality",
     "project.json": "the units and the split, for tondo",
-    "card.json": "the figures on this card",
+    CARD_FILE: "the figures on this card",
 }
 
 
@@ -63,8 +64,8 @@ def export_object(project: Project, root: Path, wishes: Wishes, progress: Progre
     photos = PublicPhotos.of(source, sessions, gps=wishes.keep_gps, serials=wishes.keep_serials)
     move = public_frame(source, aligned, wishes.keep_gps)
     parted = _with_parts(source, wishes)
-    scales: list[float] = []
-    for scan, placing in reference_scans(project, source, wishes.reference, progress):
+    scales, warnings = list[float](), list[str]()
+    for scan, placing in reference_scans(project, source, wishes.reference, warnings, progress):
         file = root / "reference" / (f"scan-{len(scales) + 1}.ply" if scales else "scan.ply")
         write_shape(file, moved_shape(scan, (move or Similarity()) @ placing), metres=bool(source.units))
         scales.append(placing.scale)
@@ -72,7 +73,7 @@ def export_object(project: Project, root: Path, wishes: Wishes, progress: Progre
     scene = photos.renamed(in_frame(parted, move))
     kind = {key: bool(aligned.get(key)) for key in ("turntable", "arm")}
     found, orbit = judge(replace(PhotoSet.of(project, scene), aligned=kind), progress)
-    rows, warnings = {row.name: row for row in found.photos}, []
+    rows = {row.name: row for row in found.photos}
     if unreadable := [view.name for view in scene.views if view.name not in rows]:
         warnings.append(f"Left out, as they cannot be read: {listed(unreadable)}.")
         scene = scene.subset(view for view in scene.views if view.name in rows)
@@ -111,7 +112,7 @@ def export_object(project: Project, root: Path, wishes: Wishes, progress: Progre
                 f"The reference was {protocol['Reference']}. Check --reference-units, and the project's scale."
             )
     withheld = ["GPS positions"] * (not wishes.keep_gps) + ["serial numbers"] * (not wishes.keep_serials)
-    protocol["Withheld"] = ", ".join([*withheld, "and all tags but the camera's settings and the credits"])
+    protocol["Withheld"] = "; ".join([*withheld, "tags other than the camera's settings and the credits"])
     protocol |= {"Notes": wishes.protocol} if wishes.protocol else {}
     findings = [
         f"{own.finding}: {listed(own.photos)}." for own in found.advice if own.fault and own.kind != "unreadable"
@@ -136,7 +137,7 @@ def export_object(project: Project, root: Path, wishes: Wishes, progress: Progre
         median_blur_px=median(row.blur_px for row in found.photos),
         measures=found.measures,
         protocol=protocol,
-        contents={own: line for own, line in _CONTENTS.items() if (root / own).exists() or own == "card.json"},
+        contents={own: line for own, line in _CONTENTS.items() if (root / own).exists() or own == CARD_FILE},
         findings=findings,
         baselines=list(_baselines(project, {view.name for view in parted.views if view.part == "test"}, progress)),
         warnings=warnings,

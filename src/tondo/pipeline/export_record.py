@@ -47,6 +47,8 @@ def public_record(
     if twins := {view.name: view.twin for view in scene.views if view.twin}:
         counts = {key: own for key, own in (aligned.get("polarisation") or {}).items() if isinstance(own, int | float)}
         record["polarisation"] = counts | {"twins": twins}
+    if arm := aligned.get("arm"):
+        record["arm"] = {key: own for key, own in arm.items() if isinstance(own, int | float)}
     if rescaled := aligned.get("rescaled"):
         record["rescaled"] = {"distance": rescaled["distance"]}
     table, scan = aligned.get("turntable"), aligned.get("scan")

@@ -9,7 +9,6 @@ import numpy as np
 
 from tondo.arrays import Bytes, Ints
 from tondo.errors import TondoError
-from tondo.formats.files import whole_file
 from tondo.formats.project import Project
 from tondo.formats.sources import Shot
 from tondo.imaging.appraisal import Appraisal, appraise
@@ -23,6 +22,7 @@ from tondo.progress import Event, Progress, silent
 from tondo.reporting.advice import Advice, InspectedPhoto
 from tondo.reporting.inspection import inspection_page, inspection_table
 from tondo.reporting.orbit import Orbit, orbit_of
+from tondo.reporting.saving import write_text
 from tondo.scene.masks import read_overlay
 from tondo.scene.photos import decode_photo
 from tondo.studio.checks import BLACK
@@ -101,12 +101,6 @@ def judge(photos: PhotoSet, progress: Progress) -> tuple[Inspection, Orbit | Non
     rows = [_row(name, *results[name], list(dict.fromkeys(flags[name]))) for name in results]
     histograms = dict(zip(("red", "green", "blue", "luminance"), total.counts.tolist(), strict=True))
     return Inspection(total.measures, histograms, rows, advice, _not_judged(photos, orbit)), orbit
-
-
-def write_text(path: Path, text: str) -> None:
-    """A spreadsheet needs the mark at the start to read UTF-8. A file's name need not be valid Unicode."""
-    with whole_file(path) as temporary:
-        temporary.write_bytes(text.encode("utf-8-sig" if path.suffix == ".csv" else "utf-8", "backslashreplace"))
 
 
 class _Total:

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from tondo.errors import TondoError
-from tondo.formats.files import whole_file
 from tondo.formats.mesh_record import MeshRecord
 from tondo.formats.model_record import ModelRecord
 from tondo.formats.project import Project
@@ -20,6 +19,7 @@ from tondo.progress import Event, Progress, silent
 from tondo.reporting.comparison import compare, showcase
 from tondo.reporting.embedding import embed_pixels
 from tondo.reporting.page import MeshSummary, ModelSummary, Sample, render_page
+from tondo.reporting.saving import write_text
 from tondo.scene.model import Model
 from tondo.scene.pictures import load_picture
 from tondo.scene.split import well_spread
@@ -50,8 +50,7 @@ def report(project: Project | Path | str, *, progress: Progress = silent) -> Pat
         simulation = None
     title = simulation["subject"] if simulation else project.root.resolve().name
     page = render_page(title, scene, models, project.recorded("align"), simulation)
-    with whole_file(project.report) as file:
-        file.write_bytes(page.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode
+    write_text(project.report, page)
     progress(Event(_STAGE, "Written", 1.0))
     return project.report
 

@@ -40,7 +40,7 @@ def scan_in_scene(project: Project, scene: Scene, file: Paths, progress: Progres
     """
     files, whole = as_before(project, ScanFiles.of(file)), project.scene()
     scan, record = thinned_scan(project, files, progress), ScanRecord.beside(_kept(project, files.digest))
-    if record and record.scan_from_project and record.cameras == _frame(whole):
+    if record and record.scan_from_project and record.cameras == digest_frame(whole):
         move = Similarity.of_matrix(record.scan_from_project)
     else:
         fit = registered(project, whole, files, scan, None, progress)
@@ -128,7 +128,7 @@ def keep(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, scan_f
 def note(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, move: Similarity | None = None) -> None:
     """Only where it lies. Without a `move`, that is in the frame of `scene`."""
     matrix = (move or Similarity()).matrix.tolist()
-    ScanRecord(scan.spacing, scan.read, scan.facing, files.units, _frame(scene), matrix).save(
+    ScanRecord(scan.spacing, scan.read, scan.facing, files.units, digest_frame(scene), matrix).save(
         _kept(project, files.digest)
     )
 
@@ -136,10 +136,10 @@ def note(project: Project, files: ScanFiles, scan: Thinned, scene: Scene, move: 
 def is_placed(project: Project, scene: Scene, digest: str) -> bool:
     """Whether the scan of that digest was found to be in the frame of `scene`."""
     record = ScanRecord.beside(_kept(project, digest))
-    return bool(record and record.cameras == _frame(scene) and record.scan_from_project == np.eye(4).tolist())
+    return bool(record and record.cameras == digest_frame(scene) and record.scan_from_project == np.eye(4).tolist())
 
 
-def _frame(scene: Scene) -> str:
+def digest_frame(scene: Scene) -> str:
     return f"{digest_cameras(scene.views)} {scene.origin.tolist()}"
 
 

@@ -19,7 +19,7 @@ def series_colour(number: int) -> str:
 
 
 def error_histogram(errors: Floats) -> Figure:
-    figure, axes = _chart("Error (pixels)", "Share of sightings (%)")
+    figure, axes = blank_chart("Error (pixels)", "Share of sightings (%)")
     limit = max(1.0, float(np.percentile(errors, 99.5)))
     counts, edges = np.histogram(np.minimum(errors, limit), 40, (0, limit))
     axes.bar(edges[:-1], 100 * counts / len(errors), 0.85 * edges[1], align="edge", color=_PALETTE[0])
@@ -27,7 +27,7 @@ def error_histogram(errors: Floats) -> Figure:
 
 
 def bars_by_photo(values: Floats | Ints, label: str) -> Figure:
-    figure, axes = _chart("Photo, in name order", label)
+    figure, axes = blank_chart("Photo, in name order", label)
     if len(values) <= _MOST_BARS:
         axes.bar(np.arange(1, len(values) + 1), values, 0.8, color=_PALETTE[0])
     else:
@@ -38,7 +38,7 @@ def bars_by_photo(values: Floats | Ints, label: str) -> Figure:
 
 
 def turn_steps(degrees: Sequence[float]) -> Figure:
-    figure, axes = _chart("Step", "Turn (degrees)")
+    figure, axes = blank_chart("Step", "Turn (degrees)")
     axes.axhline(float(np.mean(degrees)), color=_INK, lw=0.8, ls="--")
     axes.plot(np.arange(1, len(degrees) + 1), degrees, color=_PALETTE[0], lw=0.8, marker="o", ms=3)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
@@ -49,9 +49,11 @@ def training_curves(curves: Sequence[dict[str, list[float]]], column: str, label
     """One line for each model, in `series_colour`."""
     longest = max(max(curve.get("seconds") or [0]) for curve in curves)
     unit, seconds = ("minutes", 60) if longest > 240 else ("seconds", 1)
-    figure, axes = _chart(f"Time ({unit})", label)
+    figure, axes = blank_chart(f"Time ({unit})", label)
     for number, curve in enumerate(curves):
         times, values = (np.array(curve.get(key, []), float) for key in ("seconds", column))
+        if not values.any():  # a NeRF has no Gaussians
+            continue
         axes.plot(
             times / seconds, values, color=series_colour(number), lw=1.6, marker="o", ms=3.5, markevery=slice(-1, None)
         )
@@ -59,7 +61,7 @@ def training_curves(curves: Sequence[dict[str, list[float]]], column: str, label
     return figure
 
 
-def _chart(across: str, up: str) -> tuple[Figure, Axes]:
+def blank_chart(across: str, up: str) -> tuple[Figure, Axes]:
     figure = Figure((4.6, 2.7), facecolor="white")
     axes = figure.add_axes((0.16, 0.18, 0.81, 0.78), facecolor="white")
     axes.set_xlabel(across, color=_INK, size=9)

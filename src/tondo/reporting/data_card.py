@@ -11,6 +11,8 @@ from tondo.imaging.measures import PhotoMeasures
 from tondo.reporting.tables import Column, Table, Value, as_markdown, markdown_text
 from tondo.reporting.words import counted
 
+CARD_FILE = "card.json"
+
 
 @dataclass(frozen=True)
 class Baseline:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tondo.imaging.measures import HIGH_FROM, MID_FROM, over_black
 from tondo.reporting.advice import Advice, InspectedPhoto
-from tondo.reporting.charts import _chart, bars_by_photo, series_colour
+from tondo.reporting.charts import bars_by_photo, blank_chart, series_colour
 from tondo.reporting.embedding import embed_pixels
 from tondo.reporting.orbit import Orbit
 from tondo.reporting.tables import Column, Table, Value, as_csv
@@ -66,7 +66,7 @@ def _examples(advice: Advice, files: Mapping[str, Path]) -> dict[str, str]:
 
 def _histogram(counts: Mapping[str, list[int]], across: str) -> Figure:
     """On a logarithmic scale, or a black backdrop would flatten everything else."""
-    figure, axes = _chart(across, "Share of pixels (%)")
+    figure, axes = blank_chart(across, "Share of pixels (%)")
     for colour, own in counts.items():
         shares = 100 * np.array(own) / sum(own)
         axes.stairs(shares, color=colour, lw=0.9)
@@ -78,7 +78,7 @@ def _histogram(counts: Mapping[str, list[int]], across: str) -> Figure:
 
 
 def _coverage(orbit: Orbit) -> Figure:
-    figure, axes = _chart("Round the subject (degrees)", "Elevation (degrees)")
+    figure, axes = blank_chart("Round the subject (degrees)", "Elevation (degrees)")
     axes.plot(orbit.azimuth, orbit.elevation, "o", ms=3, color=series_colour(0), clip_on=False)
     axes.set(xlim=(0, 360), xticks=range(0, 361, 45), ylim=(min(0, orbit.elevation.min() - 5), 90))
     return figure

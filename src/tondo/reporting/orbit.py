@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tondo.alignment.frame import _up
+from tondo.alignment.frame import likely_up
 from tondo.arrays import Floats
 from tondo.scene.views import Scene
 
@@ -48,7 +48,7 @@ def orbit_of(scene: Scene, z_is_up: bool) -> Orbit | None:
 
 def _axis(ways: Floats, scene: Scene) -> Floats:
     """A single ring has its own, however the camera was held."""
-    mean, up = ways.mean(axis=0), _up(np.array([view.camera.camera_from_world[:3, :3] for view in scene.views]))
+    mean, up = ways.mean(axis=0), likely_up(np.array([view.camera.camera_from_world[:3, :3] for view in scene.views]))
     _, sizes, directions = np.linalg.svd(ways - mean, full_matrices=False)
     if sizes[2] > _FLAT * sizes[1]:
         return up

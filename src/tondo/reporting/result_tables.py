@@ -39,7 +39,7 @@ def _views(result: Comparison) -> Table:
         [[project.name, own.name, *astuple(own.scores)] for own in project.methods] for project in result.projects
     ]
     note = f"Renders against photos that no method saw. Training was given {budget_of(result)} each. "
-    if result.steps:
+    if result.steps and any(own.method == "nerf" for project in result.projects for own in project.methods):
         note += "A NeRF's step is a batch of rays and a splat's is a whole photo, so equal steps are unequal work. "
     if any(own.scores.object_psnr for project in result.projects for own in project.methods):
         note += "The object's scores leave out the backdrop, but not a stand, and cover the same pixels for all. "
@@ -132,8 +132,8 @@ def _photos(projects: Sequence[ProjectResult]) -> list[Table]:
             {},
             luminance=Column("Luminance", ".2f"),
             **{f"mean_{name}": Column(f"Mean {letter}", ".2f") for name, letter in channels.items()},
-            dominant=Column("Dominant"),
             red_minus_green=Column("R less G", "+z.2f"),
+            dominant=Column("Dominant"),
         ),
         table(
             "intensity",
