@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from tondo.pipeline.calibrate_rig import calibrate_rig
     from tondo.pipeline.capture import capture
     from tondo.pipeline.clean import clean
+    from tondo.pipeline.compare import compare
     from tondo.pipeline.convert import convert
     from tondo.pipeline.demo import demo
     from tondo.pipeline.doctor import doctor
     from tondo.pipeline.evaluate import evaluate
+    from tondo.pipeline.export import export
     from tondo.pipeline.grey_card import grey_card
+    from tondo.pipeline.inspect import inspect
     from tondo.pipeline.measure import measure
     from tondo.pipeline.mesh import mesh
     from tondo.pipeline.preview import preview
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from tondo.pipeline.report import report
     from tondo.pipeline.run import run
     from tondo.pipeline.scale import scale
+    from tondo.pipeline.separate import separate
     from tondo.pipeline.simulate import simulate
     from tondo.pipeline.train import train
 
@@ -44,11 +48,14 @@ __all__ = [
     "calibrate_rig",
     "capture",
     "clean",
+    "compare",
     "convert",
     "demo",
     "doctor",
     "evaluate",
+    "export",
     "grey_card",
+    "inspect",
     "measure",
     "mesh",
     "preview",
@@ -56,6 +63,7 @@ __all__ = [
     "report",
     "run",
     "scale",
+    "separate",
     "simulate",
     "train",
 ]

@@ -20,6 +20,8 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.geometry.transforms import look_at
 from tondo.kernels import gpu
+from tondo.nerf.gpu.grid import encode
+from tondo.nerf.layout import grid_levels
 from tondo.scene.pictures import Picture
 from tondo.splat.raster.back_end import back_end_on
 from tondo.splat.raster.layout import Loss, Rates, Shortcuts, columns, viewpoint
@@ -65,6 +67,8 @@ def use_everything(gaussians, width, height, degree, plain):
     other = Picture(camera_of(width, height, x=1), picture.colour)
     refine_depth(picture, [other], np.ones((height, width), np.float32), 1, CARD)
     estimate_depth(picture, [other], 0.1, 9, CARD)
+    positions, grids = torch.zeros(3, gaussians, requires_grad=plain), torch.zeros(16, requires_grad=True)
+    encode(positions, torch.tensor(grid_levels(128)[5 * plain : 10]), grids).sum().backward()
 
 
 def usage(kernel):

@@ -94,3 +94,9 @@ def test_a_scan_holds_the_surface_and_measures_it_only_where_it_was_withheld(roo
     assert whole.gaussians > 50_000
     with pytest.raises(tondo.TondoError, match="whole of"):
         tondo.measure(whole.splat, scan)
+
+
+def test_a_nerf_learns_from_whole_fisheyes(room):
+    tondo.train(room / "project", method="nerf", steps=40, downscale=2)
+    assert tondo.evaluate(room / "project", "nerf").psnr > 19
+    assert through_pinholes(room, room / "project", "nerf") > 17

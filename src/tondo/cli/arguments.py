@@ -5,7 +5,18 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from tondo.cli import editing, flags, measuring, meshing, registering, studio
+from tondo.cli import (
+    comparing,
+    editing,
+    flags,
+    inspecting,
+    measuring,
+    meshing,
+    polarising,
+    publishing,
+    registering,
+    studio,
+)
 from tondo.errors import TondoError
 
 
@@ -52,11 +63,15 @@ def parse(arguments: Sequence[str]) -> dict[str, Any]:
     command("capture", "photograph an object in a turntable studio, or from an arm", studio.capture_flags)
     command("align", "find where each photo was taken from", flags.alignment)
     training = flags.project, flags.training, flags.training_scan
-    command("train", "train a Gaussian splat, or run stereo, on aligned photos", *training)
+    command("train", "train a Gaussian splat or a NeRF, or run stereo, on aligned photos", *training)
     command("mesh", "make a textured mesh from a model", flags.project, meshing.mesh_flags, flags.device)
     command("clean", "remove floaters from a splat, a cloud or a mesh, and crop it", editing.clean_flags)
     command("scale", "set a project's real size from two points", flags.project, editing.scale_flags)
     command("eval", "score a model on the photos that it never saw", flags.project, flags.scoring, flags.device)
+    command("compare", "train every method on the same photos, and score them side by side", comparing.compare_flags)
+    command("inspect", "measure the photos themselves, and say what to shoot again", inspecting.inspect_flags)
+    command("separate", "part diffuse from specular light, in cross-polarised pairs", polarising.separate_flags)
+    command("export", "publish projects as a data set", publishing.export_flags)
     command("report", "write the project's report, as one HTML file", flags.project)
     command("register", "lay one cloud or mesh on another", registering.register_flags)
     command("measure", "a cloud's or a mesh's size, and its distance from a reference", measuring.measure_flags)

@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tondo
-from tondo.cli import editing, handeye, measuring, meshing, registering, studio
+from tondo.cli import (
+    comparing,
+    editing,
+    handeye,
+    inspecting,
+    measuring,
+    meshing,
+    polarising,
+    publishing,
+    registering,
+    studio,
+)
 from tondo.cli.keyboard import Keyboard
 from tondo.geometry.lengths import millimetres
 from tondo.reporting.scale import scale_source, scan_summary
@@ -87,6 +98,8 @@ def _training(result: "Training") -> list[str]:
     if result.method == "mvs":
         return [f"Cloud    {result.splat} ({result.gaussians:,} points, in {duration(result.seconds)})"]
     effort = f"{result.steps:,} steps in {duration(result.seconds)}" + ", on a scan too" * result.trained_on_scan
+    if result.method == "nerf":
+        return [f"NeRF     {result.splat.parent} ({effort}), with {result.gaussians:,} points in {result.splat.name}"]
     return [f"Splat    {result.splat} ({result.gaussians:,} Gaussians, {effort})"]
 
 
@@ -194,7 +207,8 @@ def choose(options: dict[str, Any]) -> tuple[Command, dict[str, Any]]:
     if name in ("align", "run"):
         from tondo.pipeline.batch_plan import is_batch
 
-        wanted = options.get("batch", False if options.keys() & {"poses", "scan"} else None)  # each is of one capture
+        of_one_capture = any(map(options.get, ("poses", "scan", "polarised")))
+        wanted = options.get("batch", False if of_one_capture else None)
         if is_batch(options["input"], options["project"], "handeye" in options) if wanted is None else wanted:
             output = keywords.pop("project")
             return _BATCH, keywords | {"output": output, "train": name == "run"}
@@ -218,6 +232,10 @@ COMMANDS = {
     "clean": Command("clean", editing.clean_summary),
     "scale": Command("scale", editing.scale_summary),
     "eval": Command("evaluate", _scores),
+    "compare": Command("compare", comparing.compare_summary, failure=comparing.compare_failure),
+    "inspect": Command("inspect", inspecting.inspect_summary),
+    "separate": Command("separate", polarising.separate_summary),
+    "export": Command("export", publishing.export_summary),
     "register": Command("register", registering.register_summary),
     "measure": Command("measure", measuring.measure_summary),
     "report": Command("report", _report),

@@ -27,6 +27,7 @@ class ModelRecord:
     cleaned: dict[str, Any] | None = None  # what `tondo clean` was asked: crop, floaters
     scan: dict[str, Any] | None = None  # the laser scan that it learned from: digest, and whether some was withheld
     falloff: list[float] | None = None  # how the fisheyes darken towards their rims, which the model is free of
+    refined_poses: bool = False
 
     @property
     def crop(self) -> list[float] | None:

@@ -27,7 +27,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDAr
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, holding: Any, rows_down: int = 0) -> Any:
+def address(context: Any, builder: Any, signature: Any, values: Any, holding: Any, rows_down: int = 0) -> Any:
     """Where `array[index]` lies, for a call whose first arguments are the array and a tuple of indices."""
     kind, index_kinds = signature.args[:2]
     parts = zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
@@ -44,7 +44,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
-        vector = builder.load(_address(context, builder, signature, values, stored), align=1, typ=stored)
+        vector = builder.load(address(context, builder, signature, values, stored), align=1, typ=stored)
         return vector if array.dtype == types.float32 else builder.uitofp(vector, FLOATS)
 
     return lanes(array, index), emit
@@ -53,7 +53,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, FLOATS), align=4)
+        builder.store(values[2], address(context, builder, signature, values, FLOATS), align=4)
 
     return types.none(array, index, lanes), emit
 
@@ -63,8 +63,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to fetch the cache line of `array[index]`. An index out of range does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, ir.IntType(8))
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))
+        line = address(context, builder, signature, values, ir.IntType(8))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, *map(ir.IntType(32), (0, 3, 1)))
 
     return types.none(array, index), emit
 
@@ -75,7 +75,7 @@ def load_square(typing: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         a, b, c, d = (
-            builder.load(_address(context, builder, signature, values, _QUAD, row), align=4, typ=_QUAD)
+            builder.load(address(context, builder, signature, values, _QUAD, row), align=4, typ=_QUAD)
             for row in range(4)
         )
         return shuffle(builder, shuffle(builder, a, b, range(8)), shuffle(builder, c, d, range(8)), range(WIDTH))
@@ -88,22 +88,23 @@ def store_square(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         for row in range(4):
             quad = shuffle(builder, values[2], values[2], range(4 * row, 4 * row + 4))
-            builder.store(quad, _address(context, builder, signature, values, _QUAD, row), align=4)
+            builder.store(quad, address(context, builder, signature, values, _QUAD, row), align=4)
 
     return types.none(array, index, lanes), emit
 
 
 @intrinsic
 def gather(typing: Any, array: Any, index: Any, offsets: Any) -> Any:
-    """The float32 values that lie `offsets` (whole numbers below 2²⁴) elements after `index`."""
+    """The float32 or uint8 values that lie `offsets` (whole numbers below 2²⁴) elements after `index`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = _address(context, builder, signature, values, ir.FloatType())
-        whole, result = builder.fptosi(values[2], INTS), ir.Constant(FLOATS, ir.Undefined)
+        stored = context.get_data_type(array.dtype)
+        start = address(context, builder, signature, values, stored)
+        whole, result = builder.fptosi(values[2], INTS), ir.Constant(ir.VectorType(stored, WIDTH), ir.Undefined)
         for lane in map(ir.IntType(32), range(WIDTH)):
             value = builder.load(builder.gep(start, [builder.extract_element(whole, lane)]))
             result = builder.insert_element(result, value, lane)
-        return result
+        return result if array.dtype == types.float32 else builder.uitofp(result, FLOATS)
 
     return lanes(array, index, lanes), emit
 
@@ -134,7 +135,7 @@ def scratch_for(typing: Any, items: Any, rows: Any) -> Any:
 
 
 def _load_rows(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    places = [_address(context, builder, signature, values, FLOATS, row) for row in range(WIDTH)]
+    places = [address(context, builder, signature, values, FLOATS, row) for row in range(WIDTH)]
     return [builder.load(place, align=4, typ=FLOATS) for place in places]
 
 

@@ -21,7 +21,7 @@ from tondo.geometry.shape import Shape
 from tondo.kernels.compile import announcing_compilation
 from tondo.pipeline.mesh import mesh_as_before
 from tondo.pipeline.mesh_evidence import NoSurface
-from tondo.pipeline.models import MVS, UNCLEANED_FILE, load_model, model_file
+from tondo.pipeline.models import UNCLEANED_FILE, load_model, shape_file
 from tondo.progress import Event, Progress, silent
 from tondo.splat.model import SplatModel
 from tondo.surface.floaters import floating, floating_gaussians, in_the_air
@@ -94,13 +94,13 @@ def clean_model(
 ) -> Cleaning:
     """The caller holds the model's lock. If `record` was cleaned before, its original is the source."""
     folder = project.model(name)
-    file, spare = model_file(folder, record), folder / UNCLEANED_FILE
+    file, spare = shape_file(folder, record), folder / UNCLEANED_FILE
     if not (original := spare if record.cleaned else file).exists():
         raise TondoError(f"{original} is gone. Restore it, or delete {file.name} too and run the same `tondo train`.")
-    shape = read_shape(original)
+    shape, splat = read_shape(original), is_splat(original)
 
     def find() -> Bools:
-        if record.method == MVS:
+        if not splat:
             return floating(shape)
         gaussians, trained_on = read_splat(original)[0], set(record.trained_on)
         cameras = [view.camera for view in project.scene().views if view.name in trained_on]
@@ -114,7 +114,7 @@ def clean_model(
         link_or_copy(original, staged / UNCLEANED_FILE)
         write_rows(original, staged / file.name, kept)
         replace(record, gaussians=counts[0], cleaned=asked).save(staged)
-    return Cleaning(file, spare, "point" if record.method == MVS else "Gaussian", *counts)
+    return Cleaning(file, spare, "Gaussian" if splat else "point", *counts)
 
 
 def _clean_file(source: Path, output: Path, box: Floats | None, floaters: bool, progress: Progress) -> Cleaning:

@@ -17,8 +17,8 @@ from tondo.scene.views import Scene, View
 
 SPLAT_FILE, POINTS_FILE = "splat.ply", "points.ply"
 UNCLEANED_FILE, OBJECT_FILE = "uncleaned.ply", "object.ply"
-PATCHES_FILE = "scan-patches.ply"
-DEFAULT_METHOD, HELD, MVS = "splat", "surface", "mvs"
+PATCHES_FILE, FIELD_FILE = "scan-patches.ply", "field.safetensors"
+DEFAULT_METHOD, HELD, MVS, NERF = "splat", "surface", "mvs", "nerf"
 _SAMPLED_BYTES = 2**15
 
 
@@ -38,12 +38,21 @@ def load_model(project: Project, name: str | None) -> tuple[str, ModelRecord, Mo
         raise TondoError(f"{folder} has not finished training. Run the same `tondo train` again to finish it.")
     if not has_cameras_of(scene := project.scene(), record):
         raise TondoError(f"The cameras of {project.root} have changed since {name} was trained. Train it again.")
-    if record.method != MVS:
+    if record.method not in (MVS, NERF):
         return name, record, SplatModel(read_splat(folder / SPLAT_FILE)[0])
-    from tondo.splat.dots import DotModel
 
-    cloud = read_cloud(folder / POINTS_FILE)
-    return name, record, DotModel(Cloud(cloud.points - scene.origin, cloud.colours))
+    def cloud() -> Cloud:
+        stored = read_cloud(folder / POINTS_FILE)
+        return Cloud(stored.points - scene.origin, stored.colours)
+
+    if record.method == MVS:
+        from tondo.splat.dots import DotModel
+
+        return name, record, DotModel(cloud())
+    from tondo.nerf.field import read_field
+    from tondo.nerf.model import FieldModel
+
+    return name, record, FieldModel(read_field(folder / FIELD_FILE), cloud)
 
 
 def has_cameras_of(scene: Scene, record: ModelRecord) -> bool:
@@ -52,7 +61,13 @@ def has_cameras_of(scene: Scene, record: ModelRecord) -> bool:
 
 
 def model_file(folder: Path, record: ModelRecord) -> Path:
-    return folder / (POINTS_FILE if record.method == MVS else SPLAT_FILE)
+    """What it is rendered from."""
+    return folder / FIELD_FILE if record.method == NERF else shape_file(folder, record)
+
+
+def shape_file(folder: Path, record: ModelRecord) -> Path:
+    """Its Gaussians or its points."""
+    return folder / (POINTS_FILE if record.method in (MVS, NERF) else SPLAT_FILE)
 
 
 def digest_inputs(views: list[View]) -> str:

@@ -15,8 +15,11 @@ from tondo.geometry.boxes import box_around
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rigid
 from tondo.geometry.turning import moved_gaussians
+from tondo.nerf.field import Field, moved_arrays, read_field, write_field
 from tondo.pipeline.models import (
+    FIELD_FILE,
     MVS,
+    NERF,
     OBJECT_FILE,
     PATCHES_FILE,
     POINTS_FILE,
@@ -48,10 +51,13 @@ def move_model(source: Path, target: Path, before: Scene, after: Scene, world: S
             cloud = read_shape(file)
             normals = None if cloud.normals is None else cloud.normals @ move.rotation.T
             write_shape(target / file.name, replace(cloud, points=world(cloud.points), normals=normals))
+    if (source / FIELD_FILE).exists():
+        write_field(target / FIELD_FILE, Field.of(moved_arrays(read_field(source / FIELD_FILE).arrays(), move)))
     if (source / CHECKPOINT_FILE).exists():
         history = read_history(source / CHECKPOINT_FILE)
         history.recipe = replace(history.recipe, inputs=history.recipe.inputs.replace(old, new))
-        arrays = turned_arrays(read_arrays(source / CHECKPOINT_FILE), move.rotation)
+        arrays = read_arrays(source / CHECKPOINT_FILE)
+        arrays = moved_arrays(arrays, move) if record.method == NERF else turned_arrays(arrays, move.rotation)
         write_checkpoint(target / CHECKPOINT_FILE, history, arrays)
 
     cleaned = record.cleaned

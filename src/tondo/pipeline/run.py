@@ -17,7 +17,7 @@ from tondo.pipeline.devices import choose_device
 from tondo.pipeline.evaluate import Scores, evaluate
 from tondo.pipeline.mesh import mesh_as_before
 from tondo.pipeline.mesh_evidence import NoSurface
-from tondo.pipeline.models import MVS
+from tondo.pipeline.models import MVS, NERF
 from tondo.pipeline.options import TrainingKeywords, TrainingOptions
 from tondo.pipeline.report import report
 from tondo.pipeline.train import Training, train
@@ -62,7 +62,7 @@ def parted(keywords: RunKeywords) -> tuple[AlignmentKeywords, TrainingKeywords]:
     ours = AlignmentKeywords.__annotations__
     aligning = cast(AlignmentKeywords, {name: value for name, value in keywords.items() if name in ours})
     learning = cast(TrainingKeywords, {name: value for name, value in keywords.items() if name not in ours})
-    if keywords.get("scan") and keywords.get("method") != MVS:
+    if keywords.get("scan") and keywords.get("method") not in (MVS, NERF):
         learning["scan"] = keywords["scan"]
     return aligning, learning
 

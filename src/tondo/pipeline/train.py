@@ -1,4 +1,4 @@
-"""`tondo train`: from a project with cameras to `splat.ply`."""
+"""`tondo train`: from a project with cameras to a splat, a NeRF or a cloud."""
 
 import time
 from collections.abc import Callable
@@ -11,14 +11,13 @@ import numpy as np
 from tondo.device import CPU, Device
 from tondo.formats.model_record import RECORD_FILE, ModelRecord
 from tondo.formats.project import Project
-from tondo.formats.splat_ply import write_splat
 from tondo.geometry.boxes import box_of
 from tondo.geometry.transforms import rigid
 from tondo.kernels.compile import announcing_compilation
 from tondo.kernels.pool import THREADS
 from tondo.pipeline.choose_views import choose_views
 from tondo.pipeline.devices import choose_device, release_card
-from tondo.pipeline.models import HELD, MVS, POINTS_FILE, SPLAT_FILE, UNCLEANED_FILE, digest_inputs, model_file
+from tondo.pipeline.models import HELD, MVS, NERF, POINTS_FILE, UNCLEANED_FILE, digest_inputs, shape_file
 from tondo.pipeline.options import TrainingKeywords, TrainingOptions
 from tondo.pipeline.stereo_run import StereoRun
 from tondo.pipeline.train_history import (
@@ -30,13 +29,12 @@ from tondo.pipeline.train_history import (
     wants_more,
     working_downscale,
 )
+from tondo.pipeline.train_methods import begin_nerf, begin_splat
 from tondo.pipeline.train_scan import TrainingScan, write_patches
 from tondo.progress import Event, Progress, silent
 from tondo.reporting.words import counted, duration
 from tondo.scene.framing import Windows, subject_windows
 from tondo.scene.views import View
-from tondo.splat.strategies import strategy_for
-from tondo.splat.trainer import Trainer
 from tondo.training.checkpoint import CHECKPOINT_FILE, History, Recipe, read_arrays, write_checkpoint
 from tondo.training.dataset import Dataset
 from tondo.training.schedule import Clock, Stopwatch, default_budget, longest_side
@@ -47,7 +45,7 @@ from tondo.training.session import STAGE, fit
 class Training:
     """`steps` and `seconds` cover every run that went into the model.
 
-    For stereo, `splat` is the cloud's file, `steps` counts its depth maps and `gaussians` its points.
+    For stereo and NeRF, `splat` is the cloud's file and `gaussians` counts its points. Stereo's `steps` are depth maps.
     """
 
     name: str
@@ -68,7 +66,7 @@ def train(
     clock: Clock = time.monotonic,
     **keywords: Unpack[TrainingKeywords],
 ) -> Training:
-    """Train a Gaussian splat, or carry on with one that was stopped or is now given a larger budget.
+    """Train a model, or carry on with one that was stopped or is now given a larger budget.
 
     The keywords are the command's options. `minutes` counts from `started`, a reading of `clock`, or else from now.
     """
@@ -96,8 +94,9 @@ def _train_on(
         windows = subject_windows(views, longest_side(CPU))  # so that a change of device keeps the crop
         downscale = options.downscale or working_downscale(views, windows, earlier, device)
         scan = TrainingScan(options.scan, options.holdout != 0) if options.scan else None
+        label = scan.label if scan else None
         recipe = Recipe(
-            options.method, options.seed, float(downscale), digest_inputs(views), scan.label if scan else None
+            options.method, options.seed, float(downscale), digest_inputs(views), label, options.refine_poses
         )
         earlier = earlier if earlier and earlier.recipe == recipe else None
         if earlier and not wants_more(earlier, options.budget) and (done := exported(folder, earlier)):
@@ -120,15 +119,8 @@ def _train_on(
         progress(Event(STAGE, _announcement(history, views, windows, held_out, device)))
         watch = Stopwatch(clock, began - history.seconds)
         data.preload()
-        strategy = strategy_for(options.method, data, budget.work(data.megapixels, device))
-        if strategy.remark:
-            progress(Event(STAGE, strategy.remark))
-        if earlier:
-            trainer = Trainer.resume(strategy, options.seed, history.moment, read_arrays(folder / CHECKPOINT_FILE))
-        else:
-            progress(Event(STAGE, "placing the first Gaussians", 0.0))
-            trainer = Trainer.start(strategy, options.seed)
-
+        begin = begin_nerf if options.method == NERF else begin_splat
+        trainer, export = begin(data, history, read_arrays(folder / CHECKPOINT_FILE) if earlier else None, progress)
         cleaned = cleaning_of(folder) if earlier else None
 
         def record(gaussians: int, finished: bool) -> ModelRecord:
@@ -149,17 +141,17 @@ def _train_on(
                 cleaned=cleaned,
                 scan=recipe.scan,
                 falloff=list(data.falloff) if data.falloff else None,
+                refined_poses=recipe.refine_poses,
             )
 
         def save() -> None:
             write_checkpoint(folder / CHECKPOINT_FILE, history, trainer.arrays())
-            if not (folder / SPLAT_FILE).exists():  # while a model is carried on, its record describes its last export
-                record(len(trainer.back_end), finished=False).save(folder)
+            unfinished = record(trainer.gaussians_now(), finished=False)
+            if not shape_file(folder, unfinished).exists():  # or else the record goes on describing the last export
+                unfinished.save(folder)
 
         fit(trainer, history, watch, save, progress)
-        model = trainer.gaussians()
-        write_splat(folder / (UNCLEANED_FILE if cleaned else SPLAT_FILE), model, scene.origin)
-        final = record(len(model), finished=True)
+        final = record(export(folder, scene.origin, UNCLEANED_FILE if cleaned else None), finished=True)
         if cleaned:
             from tondo.pipeline.clean import clean_model
 
@@ -205,4 +197,4 @@ def _announcement(history: History, views: list[View], windows: Windows, held_ou
 
 def _result(folder: Path, record: ModelRecord) -> Training:
     numbers = record.steps, record.seconds, record.gaussians, record.downscale
-    return Training(folder.name, record.method, model_file(folder, record), *numbers, bool(record.scan))
+    return Training(folder.name, record.method, shape_file(folder, record), *numbers, bool(record.scan))

@@ -10,9 +10,10 @@ from tondo.device import Device
 from tondo.errors import TondoError
 from tondo.formats.files import writing
 from tondo.formats.model_record import RECORD_FILE, ModelRecord
+from tondo.formats.ply import read_cloud
 from tondo.formats.project import Project
 from tondo.formats.splat_ply import read_splat
-from tondo.pipeline.models import POINTS_FILE, SPLAT_FILE, digest_inputs
+from tondo.pipeline.models import FIELD_FILE, NERF, POINTS_FILE, SPLAT_FILE, digest_inputs
 from tondo.progress import Event, Progress
 from tondo.scene.framing import Windows
 from tondo.scene.pictures import choose_downscale
@@ -36,7 +37,7 @@ def earlier_history(folder: Path) -> History | None:
         return read_history(folder / CHECKPOINT_FILE)
     if not (folder / RECORD_FILE).exists() or not (record := ModelRecord.load(folder)).finished:
         return None
-    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs, record.scan)
+    recipe = Recipe(record.method, record.seed, record.downscale, record.inputs, record.scan, record.refined_poses)
     return History(recipe, Budget(steps=record.steps), Moment(record.steps, 1.0, 1.0), record.seconds)
 
 
@@ -66,11 +67,16 @@ def _share_used(earlier: History, budget: Budget) -> float:
 
 
 def exported(folder: Path, earlier: History) -> ModelRecord | None:
-    """The record, if the checkpoint is the end of a run and the splat was written from it."""
+    """The record, if the checkpoint is the end of a run and the model was written from it."""
     if earlier.moment.progress < 1:
         return None
     try:
-        record, _ = ModelRecord.load(folder), read_splat(folder / SPLAT_FILE)
+        if (record := ModelRecord.load(folder)).method == NERF:
+            from tondo.nerf.field import read_field
+
+            read_field(folder / FIELD_FILE), read_cloud(folder / POINTS_FILE)
+        else:
+            read_splat(folder / SPLAT_FILE)
     except TondoError:
         return None
     return record if record.finished and record.steps == earlier.moment.step else None

@@ -24,7 +24,7 @@ def reconstruct(
 ) -> ModelRecord:
     maps, best = run.depths(progress)
     jobs = zip(maps, best, run.references, strict=True)
-    parts = parallel_map(lambda job: cloud_of(job[0], job[1], run.picture(job[2]).colour), jobs)
+    parts = parallel_map(lambda job: cloud_of(job[0], job[1], run.colours(job[2], job[0])), jobs)
     points, colours, normals = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("points", "colours", "normals")
     )

@@ -14,8 +14,8 @@ from tondo.arrays import Floats
 from tondo.geometry.camera import Camera
 from tondo.geometry.transforms import rigid
 from tondo.scene.views import Scene
-from tondo.splat.raster.formulas import adam
 from tondo.splat.raster.layout import TURN, Triple
+from tondo.training.adam import adam
 
 _BETAS = (0.6, 0.95)  # a short memory, as a photo comes up only once an epoch
 _PULL_TO_ZERO = 0.2  # of a full step, so that only a consistent gradient moves a value

@@ -73,7 +73,7 @@ class Trainer:
     def gaussians_now(self) -> int:
         return len(self.back_end)
 
-    def seconds_to_export(self) -> float:
+    def seconds_to_export(self, seconds_a_step: float) -> float:
         return len(self.back_end) / _GAUSSIANS_SAVED_A_SECOND
 
     def step(self) -> None:

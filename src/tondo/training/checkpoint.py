@@ -26,6 +26,7 @@ class Recipe:
     downscale: float
     inputs: str
     scan: dict[str, Any] | None = None
+    refine_poses: bool = False
 
 
 @dataclass

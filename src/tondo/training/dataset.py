@@ -13,6 +13,7 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.cloud import Cloud
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.shape import Shape
+from tondo.geometry.similarity import Similarity
 from tondo.kernels.pool import parallel_map
 from tondo.machine import free_memory
 from tondo.scene.cache import PictureCache
@@ -106,10 +107,17 @@ class Dataset:
         """Something else that is as large as a photo, within the same memory."""
         return self._cache.get(key, make)
 
+    @property
+    def room(self) -> int:
+        """How many photos the cache can hold."""
+        return int(self._cache.budget_bytes / (5e6 * self.megapixels))
+
     def preload(self) -> None:
-        """Decode the photos that the cache has room for."""
-        room = int(self._cache.budget_bytes / (5e6 * self.megapixels))
-        parallel_map(lambda index: self.picture(index).nbytes, range(min(room, len(self))), self.threads)
+        parallel_map(lambda index: self.picture(index).nbytes, range(min(self.room, len(self))), self.threads)
+
+    @property
+    def unit_from_world(self) -> Similarity:
+        return Similarity(1 / self._unit, shift=-self._centre / self._unit)
 
     def in_world(self, gaussians: Gaussians) -> Gaussians:
         means = (gaussians.means * np.float64(self._unit) + self._centre).astype(np.float32)

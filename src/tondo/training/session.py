@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from tondo.arrays import Floats
 from tondo.progress import Event, Progress
 from tondo.training.checkpoint import History
 from tondo.training.schedule import Moment, Pace, Stopwatch
@@ -30,7 +31,10 @@ class Learner(Protocol):
     def gaussians_now(self) -> int:
         """0 for a model of another kind."""
 
-    def seconds_to_export(self) -> float: ...
+    def seconds_to_export(self, seconds_a_step: float) -> float: ...
+
+    def arrays(self) -> dict[str, Floats]:
+        """For a checkpoint."""
 
 
 def fit(trainer: Learner, history: History, watch: Stopwatch, save: Callable[[], None], progress: Progress) -> None:
@@ -45,7 +49,8 @@ def fit(trainer: Learner, history: History, watch: Stopwatch, save: Callable[[],
                 pace = Pace(history.budget, trainer.moment, now)
                 if history.budget.seconds and (over := pace.end_seconds - history.budget.seconds) > 2:
                     progress(Event(STAGE, f"Start-up left little of the time, so this run ends {over:.0f} s late."))
-            to_save = 0.2 + max(trainer.seconds_to_export(), 2.5 * last_save)
+            each = (now - pace.start_seconds) / max(trainer.moment.step - pace.start.step, 1)
+            to_save = 0.2 + max(trainer.seconds_to_export(each), 2.5 * last_save)
             trainer.advance(pace.advance(trainer.moment, now, to_save))
             moment = history.moment = trainer.moment
 

@@ -30,10 +30,12 @@ from tondo.splat.raster.layout import (
     Rates,
     Viewpoint,
 )
+from tondo.training import adam as optimiser
 
 _vectors = bind(vectors_module, lanes, inlined)
 add, dots, only, times = _vectors.add, _vectors.dots, _vectors.only, _vectors.times
-adam, sight_line, basis_backward = formulas.adam, formulas.sight_line, harmonics.basis_backward
+adam = bind(optimiser, lanes, inlined).adam
+sight_line, basis_backward = formulas.sight_line, harmonics.basis_backward
 footprint_backward, place_backward = formulas.footprint_backward, formulas.place_backward
 penalised, step_statistics = formulas.penalised, formulas.step_statistics
 shaken, shown_backward = formulas.shaken, formulas.shown_backward

@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from tondo.kernels.elementary import Real, Reals
-from tondo.kernels.gpu import Pointer, items, kernel, part
+from tondo.kernels.gpu import Pointer, bind, items, kernel, part
 from tondo.kernels.lanes import WIDTH
 from tondo.splat.raster.gpu.gaussian import formulas, harmonics, load_shape, vectors, viewed
 from tondo.splat.raster.gpu.records import D_CORRECTIONS, OWN_CHANNELS, enter, load_columns, load_record
@@ -24,9 +24,11 @@ from tondo.splat.raster.layout import (
     TURN,
     H,
 )
+from tondo.training import adam as optimiser
 
 add, dot, dots, only, times = vectors.add, vectors.dot, vectors.dots, vectors.only, vectors.times
-adam, basis, basis_backward, sight_line = formulas.adam, harmonics.basis, harmonics.basis_backward, formulas.sight_line
+adam = bind(optimiser).adam
+basis, basis_backward, sight_line = harmonics.basis, harmonics.basis_backward, formulas.sight_line
 footprint_backward, place_backward = formulas.footprint_backward, formulas.place_backward
 penalised, scaled_axes, shaken = formulas.penalised, formulas.scaled_axes, formulas.shaken
 step_statistics, shown_backward = formulas.step_statistics, formulas.shown_backward

@@ -1,0 +1,1 @@
+"""A Nerfacto-class radiance field. docs/nerf.md describes it."""

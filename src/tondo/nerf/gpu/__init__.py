@@ -1,0 +1,1 @@
+"""The step in torch, round a hash encoding that Triton fuses."""

@@ -1,0 +1,59 @@
+"""What differs between training a splat and training a NeRF: how it begins, and what it writes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tondo.arrays import Floats
+from tondo.formats.splat_ply import write_splat
+from tondo.pipeline.models import FIELD_FILE, POINTS_FILE, SPLAT_FILE
+from tondo.progress import Event, Progress
+from tondo.training.checkpoint import History
+from tondo.training.dataset import Dataset
+from tondo.training.session import STAGE, Learner
+
+
+class Begun(NamedTuple):
+    """`export` takes the model's folder, the scene's origin and a name for the PLY, and counts what that holds."""
+
+    learner: Learner
+    export: Callable[[Path, Floats, str | None], int]
+
+
+def begin_splat(data: Dataset, history: History, arrays: dict[str, Floats] | None, progress: Progress) -> Begun:
+    from tondo.splat.strategies import strategy_for
+    from tondo.splat.trainer import Trainer
+
+    recipe = history.recipe
+    strategy = strategy_for(recipe.method, data, history.budget.work(data.megapixels, data.device))
+    if strategy.remark:
+        progress(Event(STAGE, strategy.remark))
+    if arrays:
+        trainer = Trainer.resume(strategy, recipe.seed, history.moment, arrays)
+    else:
+        progress(Event(STAGE, "placing the first Gaussians", 0.0))
+        trainer = Trainer.start(strategy, recipe.seed)
+
+    def export(folder: Path, origin: Floats, name: str | None) -> int:
+        write_splat(folder / (name or SPLAT_FILE), model := trainer.gaussians(), origin)
+        return len(model)
+
+    return Begun(trainer, export)
+
+
+def begin_nerf(data: Dataset, history: History, arrays: dict[str, Floats] | None, progress: Progress) -> Begun:
+    from tondo.formats.shapes import write_shape
+    from tondo.geometry.shape import Shape
+    from tondo.nerf.field import write_field
+    from tondo.nerf.trainer import Trainer
+
+    trainer = Trainer(data, history.recipe.seed, history.recipe.refine_poses, history.moment, arrays)
+
+    def export(folder: Path, origin: Floats, name: str | None) -> int:
+        progress(Event(STAGE, "finding points by median depth", 1.0))
+        write_field(folder / FIELD_FILE, trainer.field())
+        cloud = trainer.points()
+        write_shape(folder / (name or POINTS_FILE), Shape(cloud.points + origin, colours=cloud.colours))
+        return len(cloud)
+
+    return Begun(trainer, export)
