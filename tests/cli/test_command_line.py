@@ -76,7 +76,7 @@ def test_simulate_has_a_flag_for_every_option_and_keeps_its_defaults():
     line = (
         "simulate -o d --subject glass --mesh m --backdrop room --dictionary d --no-markers --no-disc --cameras 2 "
         "--positions 3 --size 64x48 --enlarge 2 --focal 50 --elevation 9 --video --tilt -5 --turn-over --nudge 2mm "
-        "--bump 1 --bump-camera 2 --bump-position 3 --seed 1 --foliage 4 --cross-polarised"
+        "--bump 1 --bump-camera 2 --bump-position 3 --seed 1 --foliage 4 --cross-polarised --flash"
     )
     options = parse(line.split())
     assert options.keys() - {"command", "output"} == {field.name for field in fields(TurntableOptions)}

@@ -10,7 +10,8 @@ from PIL.ExifTags import IFD, Base
 import tondo
 from tondo.errors import TondoError
 from tondo.geometry.camera import Camera
-from tondo.imaging.separation import lay_together
+from tondo.imaging.separation import are_a_pair, lay_together
+from tondo.scene.photos import read_photo
 from tondo.simulation.lights import SOFT_BOXES
 from tondo.simulation.options import TurntableOptions
 from tondo.simulation.polarisers import LEAK, THROUGH_BOTH
@@ -84,6 +85,14 @@ def test_noise_on_a_black_backdrop_is_not_taken_for_motion(light):
         for gloss in (1, 0)
     )
     assert lay_together(plain, crossed).shift_px < 0.2
+
+
+def test_a_plain_matt_figure_before_a_still_cloth_has_no_glare_and_pairs_only_at_its_own_angle(tmp_path):
+    scene = {"subject": "featureless", "backdrop": "cloth", "markers": False, "cameras": 1, "size": (400, 300)}
+    photos = tondo.simulate(tmp_path, positions=3, cross_polarised=True, **scene).photos
+    plain, *crossed = (read_photo(photos / f"pass_{own}.jpg") for own in ("1/001", "2_cross/001", "2_cross/002"))
+    assert [are_a_pair(plain, own) for own in crossed] == [True, False]
+    assert tondo.separate(photos, tmp_path / "out").highlights_fell is None
 
 
 def test_a_flash_gives_one_small_highlight_that_faces_the_lens(tmp_path):

@@ -40,8 +40,8 @@ def part_passes(
     if too_few:
         why = "too few photos are cross-polarised to take the shape from; --no-polarised mixes them with the rest"
         return set(), dict.fromkeys(crossed, why)
-    which = f"the {len(crossed):,} cross-polarised photos, such as {crossed[0]}"
-    progress(Event(STAGE, f"The shape comes from {which}. If they are not, add --no-polarised."))
+    said = f"The shape comes from the {len(crossed):,} cross-polarised photos, such as {crossed[0]}."
+    progress(Event(STAGE, said if polarised else f"{said} If they are not, add --no-polarised."))
     return plain, {}
 
 
