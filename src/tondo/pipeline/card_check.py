@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from tondo.arrays import Floats
@@ -13,6 +14,8 @@ from tondo.device import CPU, Device
 from tondo.geometry.camera import Camera
 from tondo.geometry.lens import Lens
 from tondo.geometry.transforms import look_at
+from tondo.nerf.gpu import plain
+from tondo.nerf.layout import START_OF, grid_levels
 from tondo.progress import Progress
 from tondo.scene.pictures import Picture
 from tondo.splat.raster import reference
@@ -51,6 +54,7 @@ def errors(card: Device) -> Iterator[tuple[str, float]]:
         yield from _against_reference(card, rows[3:40], Picture(among, picture.colour), Loss(window=5))
     yield from _against_cpu(card, rows, picture, random.standard_normal(480, np.float32))
     yield from _stereo(card, picture)
+    yield from _hash_encoding(random)
 
 
 def _against_reference(card: Device, rows: Floats, picture: Picture, *losses: Loss) -> Iterator[tuple[str, float]]:
@@ -92,6 +96,21 @@ def _stereo(card: Device, picture: Picture) -> Iterator[tuple[str, float]]:
     for sweep in partial(refine_depth, picture, others, base, 0.4), *sweeps:
         ours, right = sweep(card).nearness, sweep(CPU).nearness  # a tie between two depths may go either way
         yield "stereo", float(np.quantile(np.abs(ours / right - 1), 0.9))
+
+
+def _hash_encoding(random: Generator) -> Iterator[tuple[str, float]]:
+    from tondo.kernels.gpu import CARD
+    from tondo.nerf.gpu.grid import encode
+
+    levels = grid_levels(128)
+    arrays = random.random((3, 45), np.float32), levels[:-1], random.random(levels[-1, START_OF], np.float32)
+    found = []
+    for function, device in (encode, CARD), (plain.encode, torch.device("cpu")):
+        positions, rows, grids = (torch.tensor(array, device=device) for array in arrays)
+        features = function(positions.requires_grad_(), rows, grids.requires_grad_())
+        found.append([features, *torch.autograd.grad(features.square().sum(), (positions, grids))])
+    for ours, right in zip(*found, strict=True):
+        yield "the hash encoding", _error(ours.numpy(force=True), right.numpy(force=True))
 
 
 def _camera(sideways: float) -> Camera:
