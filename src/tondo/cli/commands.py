@@ -207,9 +207,10 @@ def choose(options: dict[str, Any]) -> tuple[Command, dict[str, Any]]:
     if name in ("align", "run"):
         from tondo.pipeline.batch_plan import is_batch
 
-        of_one_capture = any(map(options.get, ("poses", "scan", "polarised")))
-        wanted = options.get("batch", False if of_one_capture else None)
-        if is_batch(options["input"], options["project"], "handeye" in options) if wanted is None else wanted:
+        wanted = options.get("batch", False if options.keys() & {"poses", "scan"} else None)  # each is of one capture
+        if wanted is None:
+            wanted = is_batch(options["input"], options["project"], "handeye" in options, options.get("polarised"))
+        if wanted:
             output = keywords.pop("project")
             return _BATCH, keywords | {"output": output, "train": name == "run"}
     if "preview" in keywords:
