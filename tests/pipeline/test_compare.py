@@ -145,7 +145,10 @@ def test_the_object_alone_is_scored_without_silhouettes(project, tmp_path):
     for file in (project / "images").iterdir():
         Image.fromarray(photo).save(file, "PNG")
         Image.fromarray(photo + np.uint8(10) * (photo != 6)).save(tmp_path / "renders" / f"{file.stem}.png")
-    scores = compare(project, methods="none", others={"x": tmp_path / "renders"}, **QUICK).projects[0].methods[0].scores
+    reference = project / "models/splat/splat.ply"
+    (own,) = compare(project, methods="none", others={"x": tmp_path / "renders"}, reference=reference, **QUICK).projects
+    scores = own.methods[0].scores
+    assert "reference is unused" in own.warnings[0]
     assert scores.object_psnr == pytest.approx(20 * np.log10(255 / 10), abs=0.6)
     assert scores.psnr == pytest.approx(20 * np.log10(255 / 10) + 10 * np.log10(72 * 96 / 900))
 

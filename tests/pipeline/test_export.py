@@ -134,6 +134,7 @@ def test_a_reference_that_cannot_be_placed_is_refused(tmp_path):
     write_shape(scan := tmp_path / "scan.ply", Shape(np.random.default_rng(0).random((50, 3)) + 5e5))
     with pytest.raises(TondoError, match="Cannot place"):
         tondo.export(make(tmp_path / "vase"), tmp_path / "out", reference=scan)
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_the_reference_of_a_plain_object_on_a_disc_is_placed_by_its_surface(tmp_path, monkeypatch):

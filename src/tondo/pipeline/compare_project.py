@@ -90,6 +90,8 @@ def measure_all(
     progress: Progress,
 ) -> None:
     jobs = [(own, form, file) for own, files in surfaces for form, file in files.items()]
+    if subject.reference and not jobs:
+        result.warnings.append("The reference is unused, as no row has points or a mesh to measure.")
     with _failing(result, subject.name, progress):
         if not jobs or not (reference := Reference.of(terms, subject.reference, units, progress)):
             return

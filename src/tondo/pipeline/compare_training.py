@@ -19,7 +19,7 @@ from tondo.machine import peak_memory
 from tondo.pipeline.compare_meshes import WHOLE_MESH, depth_maps_in, write_meshes
 from tondo.pipeline.compare_terms import Terms
 from tondo.pipeline.devices import choose_device
-from tondo.pipeline.models import MVS, model_file
+from tondo.pipeline.models import HELD, MVS, model_file
 from tondo.pipeline.stereo_run import StereoRun
 from tondo.pipeline.train import train
 from tondo.pipeline.train_history import earlier_history
@@ -29,6 +29,7 @@ from tondo.training.checkpoint import Recipe
 _EFFORT_FILE = "effort.json"
 _SECONDS_TO_SAVE = 15
 _COMPILED = "Its peak memory includes compiling kernels, which happens once. Its time does not."
+_HELPED = "Its time leaves out stereo matching, as the project's cache/ folder already held the depth maps."
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ def _train(request: Message, progress: Progress) -> Message:
             matched = depth_maps_in(project) - cached >= result.steps
             seconds = seconds * matched + write_meshes(project, result.name, device, not matched, clock, progress)
     held = sys.modules["torch"].cuda.max_memory_allocated() if device.card else None
-    warnings = [_COMPILED] * (clock.lost > 1)
+    helped = result.method == HELD and depth_maps_in(project) == cached
+    warnings = [_COMPILED] * (clock.lost > 1) + [_HELPED] * helped
     effort = Effort(_identity(ModelRecord.load(folder)), seconds, peak_memory(), device.card, held, warnings)
     write_json(folder / _EFFORT_FILE, asdict(effort))
     return {}

@@ -45,6 +45,10 @@ class ExportFolder:
                 yield
         except Timeout:
             raise TondoError(f"Another tondo is exporting to {self.root}. Wait for it to finish, or stop it.") from None
+        except TondoError:
+            if not any(self._work.glob("*.json")):  # nothing to carry on from, so the folder is free for other uses
+                shutil.rmtree(self._work, ignore_errors=True)
+            raise
         shutil.rmtree(self._work, ignore_errors=True)
 
     def made(self, stamp: str, make: Callable[[Path], Card]) -> Made:
