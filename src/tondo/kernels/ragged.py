@@ -37,7 +37,9 @@ def how_many(typing: Any, condition: Any) -> Any:
 @operation
 def packed(builder: Any, condition: Any, value: Any) -> Any:
     """The lanes where the condition holds, in order, and then zeros."""
-    return call_llvm(builder, "llvm.experimental.vector.compress.v16f32", FLOATS, value, condition, _ZEROS)
+    # As integers, because LLVM aborts on floats wherever there is no AVX-512.
+    whole = builder.bitcast(value, INTS), condition, ir.Constant(INTS, None)
+    return builder.bitcast(call_llvm(builder, "llvm.experimental.vector.compress.v16i32", INTS, *whole), FLOATS)
 
 
 @operation
