@@ -18,11 +18,13 @@ from tondo.geometry.camera import Camera
 from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rigid
 from tondo.nerf.field import read_field
+from tondo.nerf.pixels import draw
 from tondo.nerf.trainer import Trainer
 from tondo.pipeline.models import load_model
 from tondo.scene.moving import moved
 from tondo.simulation.capture import simulate_dataset
 from tondo.training.checkpoint import read_arrays
+from tondo.training.dataset import Dataset
 
 QUICK = {"method": "nerf", "steps": 6, "downscale": 3}
 
@@ -83,6 +85,37 @@ def test_a_damaged_field_is_named_and_then_written_again(project):
         tondo.evaluate(project)
     tondo.train(project, **QUICK)
     assert file.read_bytes() == whole
+
+
+def test_damage_inside_a_file_is_named_and_the_field_outlives_it(project):
+    tondo.train(project, **QUICK | {"steps": 1})
+    folder = project / "models/nerf"
+    for file in folder / "field.safetensors", folder / "checkpoint":
+        whole = file.read_bytes()
+        file.write_bytes(whole[: len(whole) // 2] + b"\xff" * 64 + whole[len(whole) // 2 + 64 :])
+    field = (folder / "field.safetensors").read_bytes()
+    with pytest.raises(tondo.TondoError, match=r"field\.safetensors.*damaged"):
+        tondo.evaluate(project)
+    with pytest.raises(tondo.TondoError, match=r"checkpoint.*damaged"):
+        tondo.train(project, **QUICK)
+    for name in "checkpoint", "points.ply":
+        (folder / name).unlink()
+    events = []
+    assert tondo.train(project, progress=events.append, **QUICK | {"steps": 1}).gaussians == 0
+    assert (project / "models/nerf-old1/field.safetensors").read_bytes() == field
+    assert any("no points" in event.message for event in events)
+    with pytest.raises(tondo.TondoError, match="nothing to clean"):
+        tondo.clean(project, "nerf")
+
+
+def test_a_single_unmasked_pixel_is_always_found(project):
+    (project / "masks").mkdir()
+    for number, photo in enumerate(sorted((project / "images").iterdir())):
+        mask = np.zeros((72, 96), bool)
+        mask[30, 40] = number == 5
+        Image.fromarray(mask).save(project / "masks" / f"{photo.name}.png")
+    pixels = draw(Dataset(Project.open(project).scene(), 1), np.eye(3), 8, np.random.default_rng(0))
+    assert pixels.photos.tolist() == [5] * 8 and not np.ptp(pixels.ways, axis=1).any()
 
 
 def test_units_and_map_coordinates_change_nothing(project, tmp_path):

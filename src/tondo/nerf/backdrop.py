@@ -14,7 +14,7 @@ _SAMPLED, _LEAST_SHARE, _ALIKE = 12, 0.9, 0.05
 
 def take_out_backdrop(data: Dataset) -> Floats:
     """If nearly all the photos share a plain backdrop, have them cut out from now on. Its colour, or else black."""
-    if data.wide or data.picture(0).alpha is not None:
+    if data.wide or data.cut_out or data.picture(0).alpha is not None:
         return np.zeros(3)
     sample = [cut_out(data.picture(index)) for index in range(0, len(data), 1 + len(data) // _SAMPLED)]
     colours = np.array([one.backdrop for one in sample if one.backdrop is not None]).reshape(-1, 3)

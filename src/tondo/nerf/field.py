@@ -69,6 +69,8 @@ class Field:
         expected = (grid_levels(int(finest))[-1, START_OF],), (WEIGHT_ROWS, WIDE), (CELLS**3,), (CELLS**3,)
         if tuple(array.shape for array in (arrays["grids"], arrays["weights"], possible, live)) != expected:
             raise ValueError("wrong sizes")
+        if not all(np.isfinite(array).all() for array in arrays.values()):  # a card would index by them
+            raise ValueError("not numbers")
         space = Space(_from_row(arrays["field_from_scene"]), near, int(finest), bool(bounded), possible)
         return cls(space, arrays["grids"], arrays["weights"], live, arrays["backdrop"].reshape(3))
 

@@ -1,5 +1,6 @@
 """Random pixels of the training photos, as rays in the field's frame."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -54,14 +55,20 @@ def draw(data: Dataset, rotation: Floats, count: int, random: Generator) -> Pixe
     return found.part(np.linspace(0, len(found.photos), count, endpoint=False).astype(int))
 
 
+def _unmasked_places(picture: Picture, count: int, random: Generator) -> Ints:
+    """About so many. Listing the unmasked pixels is slower than guessing, unless guesses could all miss."""
+    if (known := picture.known) is None:
+        return random.integers(picture.colour[..., 0].size, size=count)
+    if (share := np.count_nonzero(known) / known.size) < _LEAST_KNOWN:
+        return random.choice(np.flatnonzero(known), ceil(count * share / _LEAST_KNOWN))
+    places = random.integers(known.size, size=round(count / share))
+    return places[known.take(places) > 0]
+
+
 def _of_picture(picture: Picture, number: int, rotation: Floats, count: int, random: Generator) -> Pixels:
     """Over a colour that keeps changing, only empty space matches a transparent pixel. A doubtful one may be either."""
-    height, width = picture.colour.shape[:2]
-    known = 1.0 if picture.known is None else np.count_nonzero(picture.known) / picture.known.size
-    places = random.integers(height * width, size=round(count / max(known, _LEAST_KNOWN)))
-    if picture.known is not None:
-        places = places[picture.known.take(places) > 0]
-    rows, columns = np.divmod(places, width)
+    places = _unmasked_places(picture, count, random)
+    rows, columns = np.divmod(places, picture.colour.shape[1])
     ways, _ = ways_through(picture.camera, np.column_stack([columns, rows]) + 0.5, rotation)
     backgrounds = random.random((3, len(places)), np.float32)
     if picture.doubtful is not None and picture.backdrop is not None:

@@ -95,6 +95,8 @@ def clean_model(
     """The caller holds the model's lock. If `record` was cleaned before, its original is the source."""
     folder = project.model(name)
     file, spare = shape_file(folder, record), folder / UNCLEANED_FILE
+    if not record.gaussians:
+        raise TondoError(f"{file} holds nothing to clean. Train {name} further, with a larger --steps or --minutes.")
     if not (original := spare if record.cleaned else file).exists():
         raise TondoError(f"{original} is gone. Restore it, or delete {file.name} too and run the same `tondo train`.")
     shape, splat = read_shape(original), is_splat(original)

@@ -50,7 +50,7 @@ def cleaning_of(folder: Path) -> dict[str, Any] | None:
 def set_aside(project: Project, name: str, progress: Progress) -> None:
     """Work done with other photos or settings keeps its own folder, under a new name."""
     folder = project.model(name)
-    if any((folder / file).exists() for file in (SPLAT_FILE, POINTS_FILE, CHECKPOINT_FILE)):
+    if any((folder / file).exists() for file in (SPLAT_FILE, POINTS_FILE, FIELD_FILE, CHECKPOINT_FILE)):
         kept = next(path for n in count(1) if not (path := folder.with_name(f"{name[:90]}-old{n}")).exists())
         with writing(folder):
             folder.rename(kept)

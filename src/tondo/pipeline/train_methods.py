@@ -52,7 +52,8 @@ def begin_nerf(data: Dataset, history: History, arrays: dict[str, Floats] | None
     def export(folder: Path, origin: Floats, name: str | None) -> int:
         progress(Event(STAGE, "finding points by median depth", 1.0))
         write_field(folder / FIELD_FILE, trainer.field())
-        cloud = trainer.points()
+        if not len(cloud := trainer.points()):
+            progress(Event(STAGE, "Nothing in the field is solid yet, so it has no points. Give it a larger budget."))
         write_shape(folder / (name or POINTS_FILE), Shape(cloud.points + origin, colours=cloud.colours))
         return len(cloud)
 

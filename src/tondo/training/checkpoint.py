@@ -1,6 +1,9 @@
 """Everything that a run needs to carry on, in one safetensors file that is the same on every device."""
 
 import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,20 +44,44 @@ class History:
 
 
 def write_checkpoint(path: Path, history: History, arrays: dict[str, Floats]) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}  # safetensors ignores strides
+    stored = asdict(history) | {"checksum": _checksum(arrays)}
     with whole_file(path) as temporary:
-        temporary.write_bytes(save(arrays, {"history": json.dumps(asdict(history))}))
+        temporary.write_bytes(save(arrays, {"history": json.dumps(stored)}))
 
 
 def read_history(path: Path) -> History:
-    try:
-        with safe_open(path, "numpy") as file:
-            stored = json.loads(file.metadata()["history"])
+    with _naming_damage(path):
+        stored = _stored_history(path)
         parts = Recipe(**stored["recipe"]), Budget(**stored["budget"]), Moment(**stored["moment"])
         return History(*parts, stored["seconds"], stored["curves"])
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        remedy = "Restore it from a copy, or delete it to train this model from the start."
-        raise TondoError(f"Cannot read {path}: it is cut short or damaged. {remedy}") from error
 
 
 def read_arrays(path: Path) -> dict[str, Floats]:
-    return {name: np.asarray(array) for name, array in load_file(path).items()}
+    """Training on from damaged numbers would replace a good model with a ruined one."""
+    with _naming_damage(path):
+        arrays = {name: np.asarray(array) for name, array in load_file(path).items()}
+        if _stored_history(path).get("checksum") not in (None, _checksum(arrays)):  # older checkpoints have none
+            raise ValueError("wrong checksum")
+        return arrays
+
+
+def _stored_history(path: Path) -> Any:
+    with safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["history"])
+
+
+def _checksum(arrays: dict[str, Floats]) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].ravel().data, zlib.crc32(name.encode(), checksum))
+    return checksum
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        remedy = "Restore it from a copy, or delete it to train this model from the start."
+        raise TondoError(f"Cannot read {path}: it is cut short or damaged. {remedy}") from error
