@@ -1,6 +1,6 @@
 """Each method's points against the true surface, with and without foliage, as a Markdown table.
 
-    python benchmarks/accuracy.py OUTPUT [--steps 5000]
+    python benchmarks/accuracy.py OUTPUT [--steps 5000] [--methods METHOD...]
 
 The pipeline gets the simulated photos and the markers' size. A splat counts as its means. Points that are nearer to the
 foliage than to the subject are left out, as is everything below a tenth of its height or over 1 cm outside its box.
@@ -62,13 +62,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--methods", nargs="+", choices=_METHODS, default=_METHODS)
     options = parser.parse_args()
     print("| Scene | Method | Mean | SD | RMSE | Points | Complete |\n|---|---|---|---|---|---|---|")
     for scene, plants in ("Open", 0), ("Foliage", 10):
         if not (folder := options.output / scene).exists():
             tondo.simulate(folder, foliage=plants)
         tondo.align(folder / "photos", folder / "project", marker_size=0.03)
-        for method in _METHODS:
+        for method in options.methods:
             print(f"| {scene} | {row(method, folder / 'project', folder / 'truth', options.steps)} |", flush=True)
 
 

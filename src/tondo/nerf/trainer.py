@@ -76,7 +76,7 @@ class Trainer:
 
     def _point_rays(self) -> int:
         """Few enough to take a small part of the training time."""
-        return min(max(self.moment.step * RAYS // 20, RAYS), _MOST_POINTS)
+        return min(max(self.moment.step * RAYS // 6, RAYS), _MOST_POINTS)
 
     def step(self) -> None:
         """Early on, a CPU learns more from several small batches than from one large one."""

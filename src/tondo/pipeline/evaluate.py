@@ -132,7 +132,7 @@ def _write_relief(folder: Path, model: Model, views: list[View], downscale: floa
     from tondo.splat.relief import relief
 
     if not isinstance(model, SplatModel):
-        raise TondoError(f"--relief needs a splat, and {folder} is a cloud. Its own points have normals.")
+        raise TondoError(f"--relief needs a splat, and {folder} is not one. Train one, or use `tondo mesh`.")
     with whole_folder(folder / "relief") as maps:
         for view in views:
             camera = view.camera.ideal(max(view.camera.lens.width, view.camera.lens.height) / downscale)
