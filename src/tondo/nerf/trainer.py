@@ -72,7 +72,7 @@ class Trainer:
         return median_points(model, self.data, self.photos, self._point_rays(), np.random.default_rng(self.seed))
 
     def seconds_to_export(self, seconds_a_step: float) -> float:
-        return 0.5 + 0.6 * seconds_a_step * self._point_rays() / RAYS
+        return 0.5 + 0.9 * seconds_a_step * self._point_rays() / RAYS
 
     def _point_rays(self) -> int:
         """Few enough to take a small part of the training time."""
