@@ -15,9 +15,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 install: $(INSTALLED)
 
+# pip would spend half of its time compiling modules that are never imported.
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --only-binary :all: --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --only-binary :all: --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: $(INSTALLED)
@@ -26,7 +27,7 @@ demo: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers auto
 	$(BIN)/lint-imports
 
 test: lint

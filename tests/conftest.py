@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 import subprocess
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -27,9 +28,19 @@ def on_the_cpu(request, monkeypatch):
 
 
 @pytest.fixture
-def card():
+def card(monkeypatch):
     """A real one where there is one, and otherwise Triton's interpreter."""
-    pytest.importorskip("triton")
+    interpreter = pytest.importorskip("triton.runtime.interpreter")
+    # It spends 40% of its time on patching the language again at each inner call, and on checks that it then discards.
+    patch_once = cache(interpreter._patch_lang)
+
+    def call(function, *arguments, **keywords):
+        patch_once(function.fn)
+        return function.rewrite()(*arguments, **keywords)
+
+    monkeypatch.setattr(interpreter.InterpretedFunction, "__call__", call)
+    options = interpreter.InterpreterOptions(sanitize_overflow=False)
+    monkeypatch.setattr(interpreter.interpreter_builder, "options", options)
     return choose_device("cuda", silent)
 
 

@@ -22,7 +22,6 @@ def picture(width, height):
     return Picture(camera(width, height), np.random.default_rng(1).integers(0, 256, (height, width, 3), np.uint8))
 
 
-@pytest.mark.system
 def test_the_first_check_passes_with_the_programs_that_a_card_gets(card, monkeypatch):
     monkeypatch.setattr("tondo.kernels.gpu._widened", lambda count, each: each if count < 1000 else 16 * each)
     monkeypatch.setattr(card_check, "_WIDTH", 19)
