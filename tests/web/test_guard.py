@@ -19,6 +19,8 @@ from starlette.responses import PlainTextResponse
 import tondo
 from tondo.serving import peers
 from tondo.serving.guard import Guard
+from tondo.serving.listening import listen
+from tondo.serving.running import guarded, link
 
 POLLING = "/_nicegui_ws/socket.io/?EIO=4&transport=polling"
 SOCKET = "/_nicegui_ws/socket.io/?EIO=4&transport=websocket"
@@ -184,11 +186,23 @@ def test_a_network_needs_the_token_which_then_moves_into_a_cookie():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a socket is")
-@pytest.mark.parametrize(("ours", "theirs", "status"), [(7, 7, 200), (7, 8, 403), (7, 0, 200), (0, 8, 200)])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "status"), [(7, 7, 200), (7, 8, 403), (7, 0, 200), (0, 8, 403), (0, 6, 200), (7, 6, 403)]
+)
 def test_on_loopback_another_user_is_refused(tmp_path, monkeypatch, ours, theirs, status):
+    monkeypatch.setenv("SUDO_UID", "6")
     rows = [("C351", "0050", 9), ("0050", "C350", ours), ("C350", "0050", theirs)]
     lines = (f" 0: 0100007F:{a} 0100007F:{b} 01 0:0 00:0 0 {user} 0 1365" for a, b, user in rows)
     (tmp_path / "tcp").write_text("\n".join(["sl local_address rem_address st", *lines]), encoding="ascii")
     monkeypatch.setattr(peers, "_TABLES", (tmp_path / "absent", tmp_path / "tcp"))
     monkeypatch.setattr(os, "geteuid", lambda: ours)
     assert through(Guard(PlainTextResponse("in"), 80), "/", host="127.0.0.1")[0] == status
+
+
+@pytest.mark.parametrize(("told", "status"), [(True, 200), (False, 403)])
+def test_loopback_needs_a_token_where_the_system_does_not_tell_users_apart(monkeypatch, told, status):
+    monkeypatch.setattr(peers, "TELLS", told)
+    with listen("127.0.0.1", 0) as listener:
+        guard = guarded(PlainTextResponse("in"), listener, "127.0.0.1")
+    assert through(guard, "/", host="127.0.0.1")[0] == status
+    assert through(guard, link("/", guard), host="127.0.0.1")[0] in (200, 303)

@@ -46,8 +46,8 @@ def _is_address(name: str) -> bool:
 class Guard:
     app: ASGIApp
     port: int
-    token: str | None = None  # needed off loopback
-    names: frozenset[str] = frozenset()  # this machine's own, off loopback
+    token: str | None = None  # needed off loopback, and where the system does not tell whose a connection is
+    names: frozenset[str] = frozenset()  # this machine's own, which need the token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

@@ -7,12 +7,14 @@ from pathlib import Path
 
 _TABLES = Path("/proc/net/tcp"), Path("/proc/net/tcp6")
 _ROOT = 0
+TELLS = sys.platform == "linux"
 
 
 def is_another_users(their_port: int, our_port: int) -> bool:
-    """Root may read everything anyway. A server that runs as root, as in a container, has no browser of its own."""
-    if sys.platform != "linux" or (user := os.geteuid()) == _ROOT:
+    """Root may read everything anyway. Under sudo, the browser is that of whoever typed it."""
+    if sys.platform != "linux":
         return False
+    user = os.geteuid() or int(os.environ.get("SUDO_UID", _ROOT))
     ends = f"{their_port:04X}", f"{our_port:04X}"
     for table in _TABLES:
         with suppress(OSError):

@@ -11,14 +11,18 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tondo.errors import TondoError
-from tondo.serving import listening
+from tondo.serving import listening, peers
 from tondo.serving.guard import Guard, is_loopback
 
 
 def guarded(app: ASGIApp, listener: socket.socket, host: str) -> Guard:
-    """Off loopback, with a new token."""
-    bound, port = listener.getsockname()[:2]
-    return Guard(app, port, None if is_loopback(bound) else secrets.token_urlsafe(24), listening.own_names(host))
+    """With a new token, unless the system can tell this user's connections from everyone else's."""
+    token = None if peers.TELLS and not is_networked(listener) else secrets.token_urlsafe(24)
+    return Guard(app, listener.getsockname()[1], token, listening.own_names(host))
+
+
+def is_networked(listener: socket.socket) -> bool:
+    return not is_loopback(listener.getsockname()[0])
 
 
 def link(page: str, guard: Guard) -> str:

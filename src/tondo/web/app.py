@@ -20,7 +20,7 @@ def app(
     """Serve the app until Ctrl-C. Its address is the first notice that `progress` gets.
 
     It opens only what is in `folders`, and puts new work in the first. With `simulate`, it never looks for devices.
-    Any `host` but loopback opens it to a network, and its address then carries a token.
+    Any `host` but loopback opens it to a network. Its address then carries a token, as it always does off Linux.
     """
     named = [folders] if isinstance(folders, str | Path) else folders
     chosen = starting_folders([Path(folder).expanduser() for folder in named])

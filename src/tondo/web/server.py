@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from tondo.errors import TondoError
 from tondo.progress import Event, Progress, silent
 from tondo.serving import listening
-from tondo.serving.running import guarded, link, open_browser, running
+from tondo.serving.running import guarded, is_networked, link, open_browser, running
 from tondo.serving.signals import terminating_like_ctrl_c
 from tondo.web import files, folders_page, layout, places
 from tondo.web.projects import pages as projects
@@ -53,7 +53,7 @@ def serve(
         pages = [origin + start for origin in listening.origins(listener)]
         links = [link(page, guard) for page in pages]
         with terminating_like_ctrl_c(), running(guard, listener) as stopped, suppress(KeyboardInterrupt):
-            _announce(links, guard.token is not None, progress)
+            _announce(links, is_networked(listener), progress)
             if browser:
                 open_browser(links[0])
             while not stopped.wait(0.5):  # Windows delivers Ctrl-C only between waits

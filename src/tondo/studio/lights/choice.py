@@ -113,7 +113,7 @@ def _screen(
     links = [running.link(f"{origin}/", guard) for origin in listening.origins(listener)]
     for link in links:
         own.notice(f"Open {link}")
-    if guard.token:
+    if running.is_networked(listener):
         own.notice("Whoever has that address can take the screen's place, and the connection is not encrypted.")
     elif browser:  # off loopback, the screen is another computer's
         running.open_browser(links[0])
