@@ -19,6 +19,7 @@ from tondo.geometry.similarity import Similarity
 from tondo.geometry.transforms import rotation_from_wxyz
 from tondo.pipeline.convert import convert
 from tondo.scene.moving import moved
+from tondo.scene.split import split_views
 
 NAMES = ["p1/c.jpg", "p2/c.jpg", "é v1.2.png"]
 BROWN = ["SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"]
@@ -159,6 +160,15 @@ def test_an_undistorted_project_shows_points_where_its_pinholes_put_them(tmp_pat
         assert np.tensordot(grey, grid, 2) / grey.sum() == pytest.approx(pixels_of(scene.views[0], point), abs=0.15)
     mask = np.asarray(Image.open(scene.views[1].mask))
     assert (mask[0, 0], mask[90, 120]) == (0, 255)
+
+
+def test_an_undistorted_project_keeps_the_split_of_its_data_set(tmp_path):
+    source = dataset(tmp_path / "in", ring_scene(["a.png", "b.tif", "c.png"]))
+    file = convert(source, source / "transforms.json").output
+    split = {"train_filenames": ["images/a.png", "images/c.png"], "test_filenames": ["images/b.tif"]}
+    file.write_text(json.dumps(json.loads(file.read_text()) | split))
+    out = convert(file, tmp_path / "undistorted").output
+    assert list(map(names_of, split_views(Project.open(out).scene()))) == [["a.png", "c.png"], ["b.png"]]
 
 
 @pytest.mark.parametrize("output", ["out.json", "xmp", "sparse/0", "undistorted"])

@@ -45,6 +45,8 @@ def write_undistorted(scene: Scene, folder: Path, progress: Progress = silent, *
         straight = replace(scene, views=tuple(views), sightings=_straightened(scene))
         write_colmap(straight.subset(views), project.sparse)
         project.set_units(scene.units)
+        if stated := {view.name: [view.part, view.depth_range] for view in views if view.part or view.depth_range}:
+            project.record("align", {"stated": stated})
     return len(views)
 
 
@@ -78,7 +80,8 @@ def _write_view(view: View, name: str, project: Project) -> View:
         _save(Image.fromarray(picture.known), project.masks / f"{name}.png")
     if view.silhouette:
         _write_silhouette(view, project.silhouettes / f"{name}.png")
-    return View(name, Camera(lens.ideal(), view.camera.camera_from_world), target)
+    camera = Camera(lens.ideal(), view.camera.camera_from_world)
+    return View(name, camera, target, part=view.part, depth_range=None if view.cut else view.depth_range)
 
 
 def _write_silhouette(view: View, target: Path) -> None:
