@@ -100,7 +100,11 @@ def test_a_small_part_is_not_taken_for_another_unit(ball):
 
 def test_a_model_of_unknown_scale_says_so(ball, tmp_path):
     (tmp_path / "project.json").write_text('{"units": null}')
-    assert "unknown scale" in measure(ball("models/mvs/points", 1)).warnings[0]
+    result = measure(file := ball("models/mvs/points", 1))
+    assert "unknown scale" in result.warnings[0]
+    assert measure_summary(result)[0].startswith("Size      2 × 2 × 2;")
+    assert measure_summary(result)[2] == "Volume    4.18"
+    assert measure_summary(measure(file, units="cm"))[0].startswith("Size      20.00 mm")
 
 
 def test_the_command_writes_its_results_and_replaces_nothing(ball, tmp_path):

@@ -33,10 +33,12 @@ def measure_flags(parser: ArgumentParser) -> None:
 
 def measure_summary(result: "Measurement") -> list[str]:
     parts = counted(result.points, "point") + f", {counted(result.triangles, 'triangle')}" * bool(result.triangles)
-    lines = [f"Size      {' × '.join(map(distance, result.size))}; {parts}"]
+    sides = (distance(side) if result.units else f"{side:.4g}" for side in result.size)
+    lines = [f"Size      {' × '.join(sides)}; {parts}"]
     if result.area is not None:
-        volume = "none, since the surface is not closed" if result.volume is None else _amount(result.volume, 3)
-        lines += [f"Area      {_amount(result.area, 2)}", f"Volume    {volume}"]
+        amount = _amount if result.units else lambda value, power: f"{value:.4g}"
+        volume = "none, since the surface is not closed" if result.volume is None else amount(result.volume, 3)
+        lines += [f"Area      {amount(result.area, 2)}", f"Volume    {volume}"]
     if result.reference:
         lines += _comparison(result)
     lines += [f"Warning   {warning}" for warning in result.warnings]

@@ -41,6 +41,7 @@ class Measurement:
     volume: float | None = None
     closed: bool | None = None
     euler_number: int | None = None
+    units: str | None = "m"  # None for a model of unknown scale, measured alone
     warnings: tuple[str, ...] = ()
     written: tuple[Path, ...] = ()
     reference: Path | None = None
@@ -101,6 +102,8 @@ def measure(
     warnings += own.doubts()
     part = own.cropped(box)
     result = _dimensions(part)
+    if reference is None and own.unscaled and not units:
+        result = replace(result, units=None)
     if reference is not None:
         patches = fair_patches(sources[0], sources[1], noting)
         progress(Event(STAGE, f"Reading {sources[1].name}", 0))

@@ -71,14 +71,19 @@ class Input:
         doubts = []
         if self.mesh and self.mesh.turned:
             doubts += [f"{self.path} has {counted(self.mesh.turned, 'face')} wound inside out, measured as if mended."]
+        if self.unscaled:
+            doubts += [
+                f"{self.path} is from a project of unknown scale, so these are no real lengths. "
+                "Set its size with `tondo scale` or `tondo align --scan`."
+            ]
+        return doubts
+
+    @cached_property
+    def unscaled(self) -> bool:
         with suppress(TondoError, IndexError, AttributeError):
             models = self.path.absolute().parents[1]
-            if models.name == "models" and not read_json(models.parent / "project.json").get("units"):
-                doubts += [
-                    f"{self.path} is from a project of unknown scale, so these are no real lengths. "
-                    "Set its size with `tondo scale` or `tondo align --scan`."
-                ]
-        return doubts
+            return models.name == "models" and not read_json(models.parent / "project.json").get("units")
+        return False
 
 
 def read_reference(path: Path, units: str | None, planes: bool, box: Floats | None, progress: Progress) -> Input:
