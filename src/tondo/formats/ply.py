@@ -70,9 +70,8 @@ class Element:
 def number_type(name: str, byte_order: str) -> np.dtype[Any]:
     if name not in _TYPES and not re.fullmatch("u?int(8|16|32|64)?|float(16|32|64)|half|u?long", name):
         raise ValueError(f"it has a property of the unknown type {name:.40}")
-    return np.dtype(_TYPES.get(name, name.replace("long", "int64"))).newbyteorder(
-        cast(Literal["<", ">", "="], byte_order)
-    )
+    native = np.dtype(_TYPES.get(name, name.replace("long", "int64")))
+    return native.newbyteorder(cast(Literal["<", ">", "="], byte_order))
 
 
 def read_vertices(path: Path) -> Vertices:

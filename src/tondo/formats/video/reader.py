@@ -44,9 +44,7 @@ class _Video:
             self.seconds = (container.duration or 0) / av.time_base
             self.length = stream.frames or round(self.seconds * (stream.average_rate or 30))
             aspect = float(stream.sample_aspect_ratio or 1)
-            self.pixel_aspect = (
-                aspect if 1 / 4 <= aspect <= 4 else 1.0
-            )  # no camera squeezes more, but a damaged tag may
+            self.pixel_aspect = aspect if 1 / 4 <= aspect <= 4 else 1.0  # only a damaged tag squeezes more
             self.megapixels = stream.width * stream.height / 1e6
 
     def frames(self, doing: str) -> Iterator[tuple[int, av.VideoFrame]]:
