@@ -18,13 +18,12 @@ def read_uv(path: Path, shape: Shape) -> tuple[Shape, Floats] | None:
     try:
         parts: list[tuple[Any, Floats]] = [own for own in _parts(path) if isinstance(own[0], trimesh.Trimesh)]
         uv = np.concatenate([np.asarray(part.visual.uv, float)[part.faces[:, _turn(place)]] for part, place in parts])
+        corners = np.vstack([own.triangles[:, _turn(place)] @ place[:3, :3].T + place[:3, 3] for own, place in parts])
     except Exception:  # none, or damaged, and trimesh fails in many ways; the shape itself has been read
         return None
-    corners = np.concatenate(
-        [part.triangles[:, _turn(place)] @ place[:3, :3].T + place[:3, 3] for part, place in parts]
-    )
     assert shape.faces is not None
-    if uv.shape != (len(shape.faces), 3, 2) or not within_limits(uv) or not np.ptp(corners, axis=(0, 1)).any():
+    sound = within_limits(uv) and within_limits(corners) and np.ptp(corners, axis=(0, 1)).any()
+    if uv.shape != (len(shape.faces), 3, 2) or not sound:
         return None
     # `shape` has the file's unit and origin applied.
     points, used = corners.reshape(-1, 3), shape.points[np.unique(shape.faces)]
