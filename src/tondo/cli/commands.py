@@ -65,7 +65,7 @@ class Command:
 
 def _alignment(result: "Alignment") -> list[str]:
     placed = f"{result.placed:,} of {result.total:,} photos placed"
-    fit = f"{result.points:,} points, mean error {result.mean_error_px:.2f} px"
+    fit = f"{result.points:,} points, mean error {result.mean_error_px:.2f} px" if result.points else "with no points"
     lines = [f"Cameras  {placed}, {fit}", f"Scale    {_scale(result)}", *georeferencing.frame_summary(result)]
     lines += handeye.arm_summary(result.arm) if result.arm else []
     lines += [f"Scan     {scan_summary(result.scan)}", *_warnings(result.scan["warnings"])] if result.scan else []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tondo.cli import flags
 from tondo.cli.sharing import share_summary
 from tondo.cli.values import above_zero, picture_size
-from tondo.reporting.words import counted, duration
+from tondo.reporting.words import counted
 
 if TYPE_CHECKING:
     from tondo.pipeline.converting.cameras import Conversion
@@ -87,5 +87,5 @@ def render_flags(parser: ArgumentParser) -> None:
 
 
 def render_summary(result: "Video") -> list[str]:
-    contents = f"{result.path}, {duration(result.seconds)} at {result.size[0]}×{result.size[1]}"
+    contents = f"{result.path}, {round(result.seconds, 1):g} s at {result.size[0]}×{result.size[1]}"
     return [f"Video    {result.output} ({contents}, {result.bytes / 1e6:,.2f} MB)"]

@@ -66,8 +66,8 @@ def preview(
     with options.connect(progress) as studio, suppress(Stopped):
         notes, began, share = studio.cameras.notes, time.monotonic(), 0.0
         while share < 1:
-            share = min((time.monotonic() - began) / seconds, 1) if seconds else 1
             views, readouts = _look(studio, {view.number: view.best_focus for view in views})
+            share = min((time.monotonic() - began) / seconds, 1) if seconds else 1
             if watch:
                 watch(views, readouts)
             else:
