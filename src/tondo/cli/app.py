@@ -36,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # sweeping Numba's objects on the way out would take a quarter of a second
     arguments = sys.argv[1:] if arguments is None else arguments
     as_json = "--json" in arguments  # known before parsing, so that a wrong flag is reported as JSON too
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # see tondo.blas; here no library has been loaded yet
     codecs.register_error("tondo", _spelt_out)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

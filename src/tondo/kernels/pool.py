@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tondo.blas import one_blas_thread
 from tondo.machine import cores
 
 Item = TypeVar("Item")
@@ -61,5 +62,6 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], thre
                 failed = True
                 raise
 
-    _on_threads(min(threads, THREADS), work)
+    with one_blas_thread():
+        _on_threads(min(threads, THREADS), work)
     return [results[index] for index in range(len(results))]

@@ -11,6 +11,7 @@ from tondo.alignment.frame import without_strays
 from tondo.alignment.posed import bring_in, drop_overlays
 from tondo.alignment.shots import STAGE, Shot
 from tondo.alignment.store import fingerprint
+from tondo.blas import one_blas_thread
 from tondo.child import run_child
 from tondo.errors import TondoError
 from tondo.formats.cameras.colmap import is_colmap, read_colmap
@@ -69,6 +70,7 @@ class Alignment:
     gps: dict[str, Any] | None = None  # how far the cameras lie from their fixes, and which were ignored
 
 
+@one_blas_thread()
 def align(
     input: Path | str,
     project: Path | str,

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from tondo.arrays import Floats
+from tondo.blas import one_blas_thread
 from tondo.calibration.arm_stream import Stream, is_stream
 from tondo.calibration.handeye_fit import HandEyeFit, refine
 from tondo.calibration.handeye_motion import lacking_motion
@@ -70,6 +71,7 @@ class HandEyeCalibration:
     plot: Path | None = None
 
 
+@one_blas_thread()
 def calibrate_handeye(
     arm: Path | str,
     camera: Path | str,

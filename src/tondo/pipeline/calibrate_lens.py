@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tondo.blas import one_blas_thread
 from tondo.calibration.board_finder import board_to_find
 from tondo.calibration.board_pairs import image_circle, split_pairs, without_blind_halves
 from tondo.calibration.board_photos import SAMPLES, BoardPhoto, by_camera, list_photos, samples
@@ -55,6 +56,7 @@ class LensCalibration:
         return Lens(self.model, self.width, self.height, self.params)
 
 
+@one_blas_thread()
 def calibrate_lens(
     photos: Path | str | Sequence[Path | str],
     board: str,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tondo.blas import one_blas_thread
 from tondo.calibration.board_finder import board_to_find
 from tondo.calibration.boards import Charuco, parse_board
 from tondo.calibration.lights_advice import advise
@@ -57,6 +58,7 @@ class LightCalibration:
     file: Path | None
 
 
+@one_blas_thread()
 def calibrate_lights(
     photos: Path | str,
     board: str,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from PIL import Image
 
 from tondo.alignment.tally import Tally
+from tondo.blas import one_blas_thread
 from tondo.calibration.boards import Charuco, parse_board
 from tondo.calibration.lens import LensEstimate
 from tondo.calibration.rig_advice import advise_on_rig, lens_estimate
@@ -72,6 +73,7 @@ class RigCalibration:
     coverage: Path | None = None
 
 
+@one_blas_thread()
 def calibrate_rig(
     input: Path | str,
     output: Path | str | None = None,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tondo.blas import one_blas_thread
 from tondo.errors import TondoError
 from tondo.formats.materials.session import is_session
 from tondo.kernels.compile import announcing_compilation
@@ -19,6 +20,7 @@ from tondo.progress import Event, Progress, silent
 Place = Path | str
 
 
+@one_blas_thread()
 def material_fit(
     session: Place,
     output: Place,

@@ -1,14 +1,12 @@
 """Points from placed cameras, a few thousand at a time."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from tondo.alignment.bundle.lenses import Lenses, slopes_of
 from tondo.alignment.bundle.solver import chunks_of
 from tondo.alignment.turntable.tracks import meeting_points
 from tondo.arrays import Floats, Ints
-from tondo.machine import cores
+from tondo.kernels.pool import parallel_map
 
 _SPOT_PX = 300  # a size of spot at which sightings that miss by a pixel or two begin to count for less
 
@@ -24,6 +22,5 @@ def triangulated(axes: Floats, positions: Floats, lenses: Lenses, point: Ints, p
         found = meeting_points(own, own[-1] + 1, positions[seers], rays, terms[:, 0] / _SPOT_PX)
         points[point[rows.start] : point[rows.stop - 1] + 1] = found
 
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(meet, chunks_of(point)))
+    parallel_map(meet, chunks_of(point))
     return points

@@ -1,13 +1,14 @@
 """Looking for a board in many photos at once."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 from tondo import machine
 from tondo.calibration.board_finder import board_to_find, chessboard_seen, find_board
 from tondo.calibration.board_photos import BoardPhoto, samples
 from tondo.calibration.boards import Board, Chessboard, Sighting
 from tondo.geometry.lens import Lens
+from tondo.kernels.pool import parallel_map
 from tondo.progress import Event, Progress
 from tondo.scene.photos import UnreadablePhoto
 
@@ -48,22 +49,20 @@ def find_corners(
     progress: Progress,
     fisheye: Lens | None = None,
 ) -> dict[str, Sighting]:
-    sightings = {}
-    pool = ThreadPoolExecutor(machine.threads_for(_BYTES_PER_PIXEL * max(p.size[0] * p.size[1] for p in photos)))
-    try:
-        jobs = [pool.submit(lambda photo: find_board(photo.grey(), board, fisheye), photo) for photo in photos]
-        for done, (photo, job) in enumerate(zip(photos, jobs, strict=True), 1):
-            try:
-                if sighting := job.result():
-                    sightings[photo.name] = sighting
-                else:
-                    left_out[photo.name] = NO_BOARD
-            except UnreadablePhoto as error:
-                left_out[photo.name] = error.why
-            progress(Event(STAGE, f"Finding corners in photo {done} of {len(photos)}", 0.8 * done / len(photos)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return sightings
+    done = count(1)
+
+    def search(photo: BoardPhoto) -> Sighting | str:
+        try:
+            found = find_board(photo.grey(), board, fisheye) or NO_BOARD
+        except UnreadablePhoto as error:
+            found = error.why
+        progress(Event(STAGE, f"Finding corners in photo {(n := next(done))} of {len(photos)}", 0.8 * n / len(photos)))
+        return found
+
+    threads = machine.threads_for(_BYTES_PER_PIXEL * max(photo.size[0] * photo.size[1] for photo in photos))
+    results = dict(zip((photo.name for photo in photos), parallel_map(search, photos, threads), strict=True))
+    left_out |= {name: why for name, why in results.items() if isinstance(why, str)}
+    return {name: found for name, found in results.items() if isinstance(found, Sighting)}
 
 
 def why_no_board(where: str, stated: Board, left_out: dict[str, str]) -> str:
