@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tondo.errors import TondoError
 from tondo.formats.shapes.reading import read_shape, write_shape
+from tondo.formats.shapes.uv import read_uv
 from tondo.formats.splats.ply import write_splat
 from tondo.geometry.gaussians import Gaussians
 from tondo.geometry.shape import Shape
@@ -273,3 +274,9 @@ def test_a_polygon_without_an_ear_is_searched_for_one_only_once(tmp_path, monkey
     monkeypatch.setattr(np, "cross", lambda *sides: products.append(1) or cross(*sides))
     mesh = read(tmp_path, "a.obj", "v 0 0 0\nv 2 0 0\nv 1 .5 0\nv 2 2 0\nv 0 2 0\nf 3 2 3 4" + " 1" * 100 + " 5")
     assert len(mesh.faces) and len(products) < 2000
+
+
+def test_uvs_are_passed_over_where_trimesh_reads_other_vertices(tmp_path):
+    points = "v 0 0 0 0 0 0\nv 2 0 0 0 0 0\nv 0 2 0 0.1 0\r.2 0.3\n"
+    shape = read(tmp_path, "a.obj", points + "vt 0 0\nf 1/1 2/1 3/1\n")
+    assert len(shape.faces) == 1 and read_uv(tmp_path / "a.obj", shape) is None
