@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tondo.errors import TondoError
+from tondo.geometry.spreading import from_middle, spread_out
 from tondo.scene.pairs import shaping, shot_of
 from tondo.scene.split_file import read_split
 from tondo.scene.views import Scene, View
@@ -105,11 +106,5 @@ def well_spread(views: list[View], count: int) -> list[View]:
     places -= np.median(places, axis=0)
     places /= np.median(np.linalg.norm(places, axis=1)) or 1.0
     poses = np.hstack([places, [view.camera.forward for view in views]])
-    from_middle = np.linalg.norm(poses - poses.mean(axis=0), axis=1)
-    chosen = [int(from_middle.argmin() if count == 1 else from_middle.argmax())]
-    gaps = np.full(len(views), np.inf)
-    while len(chosen) < count:
-        gaps = np.minimum(gaps, np.linalg.norm(poses - poses[chosen[-1]], axis=1))
-        gaps[chosen[-1]] = -1
-        chosen.append(int(gaps.argmax()))
+    chosen = spread_out(poses, count, int((np.argmin if count == 1 else np.argmax)(from_middle(poses))))[0]
     return [views[number] for number in sorted(chosen)]

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tondo.arrays import Floats, Ints
 from tondo.formats.materials.network import Fingerprint
+from tondo.geometry.spreading import from_middle, spread_out
 from tondo.scene.scanner import Scanner
 
 FIXED = "all-on", "random", "point"
@@ -43,17 +44,13 @@ class LearnedPattern(nn.Module):
         return levels / levels.max()
 
 
-def spread_out(places: Floats, count: int) -> Ints:
-    """Up to `count` rows, each as far as can be from those before it."""
-    rows = [int(np.linalg.norm(places - places.mean(axis=0), axis=1).argmin())]
-    gaps = np.linalg.norm(places - places[rows[0]], axis=1)
-    while len(rows) < count and gaps.max() > 0:
-        rows.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(places - places[rows[-1]], axis=1))
-    return np.array(rows)
+def spread_lights(places: Floats, count: int) -> Ints:
+    """Up to `count` rows, of different places."""
+    rows, gaps = spread_out(places, count, int(from_middle(places).argmin()))
+    return rows[gaps > 0]
 
 
 def _blobs(places: Floats, count: int) -> Floats:
-    distances = cdist(places, places[spread_out(places, count)])
+    distances = cdist(places, places[spread_lights(places, count)])
     blobs = np.exp(-np.minimum((distances / max(distances.min(axis=1).max(), 1e-6)) ** 2, 30))
     return np.asarray(blobs / np.linalg.norm(blobs, axis=1, keepdims=True))

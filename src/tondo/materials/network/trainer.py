@@ -17,7 +17,7 @@ from tondo.materials.network.losses import loss_of
 from tondo.materials.network.measuring import measure
 from tondo.materials.network.model import Network
 from tondo.materials.network.optimiser import Optimiser
-from tondo.materials.network.patterns import LearnedPattern, spread_out
+from tondo.materials.network.patterns import LearnedPattern, spread_lights
 from tondo.materials.network.prediction import one_thread_each
 from tondo.materials.network.sizes import Size
 from tondo.materials.network.synthetic import random_batch, random_views, session_poses
@@ -41,7 +41,7 @@ class Trainer:
         self._scanner, self._size, self._seed = scanner, size, seed
         self._device = torch.device("cuda" if card and torch.cuda.is_available() else "cpu")
         self._poses, self._learned = session_poses(rng, scanner, _SESSIONS), LearnedPattern(scanner, rng)
-        self._seeds = places[np.resize(spread_out(places, WIDTH), WIDTH)].astype(np.float32)
+        self._seeds = places[np.resize(spread_lights(places, WIDTH), WIDTH)].astype(np.float32)
         self._fixed: Floats | None = None if fixed is None else levels_of(fixed) / 255
         self.network, self.moment, self._losses = Network(size), Moment(), deque[float](maxlen=50)
         self.network.initialise(rng)

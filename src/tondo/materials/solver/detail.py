@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tondo.arrays import Floats, Ints
+from tondo.geometry.spreading import from_middle, spread_out
 from tondo.materials.reflectance import arriving
 from tondo.scene.scanner import Lighting
 
@@ -37,7 +38,8 @@ def detail_of(lighting: Lighting, places: Floats) -> Detail:
 
 def _thinned(lighting: Lighting, size: int, places: Floats) -> tuple[Lighting, float]:
     rng, positions = np.random.default_rng(0), lighting.positions
-    kept, gap = _spread_out(positions, size)
+    rows, gaps = spread_out(positions, size + 1, int(from_middle(positions).argmax()))
+    kept, gap = rows[:-1], float(gaps[-1])
     # Smooth lobes, each aimed near some emitter from some place, are what the kept emitters must sum rightly.
     places = rng.choice(places, _SAMPLES_EACH * size + 500)
     aims = rng.choice(positions, len(places)) + rng.normal(0, 2 * gap, places.shape)
@@ -53,13 +55,3 @@ def _thinned(lighting: Lighting, size: int, places: Floats) -> tuple[Lighting, f
     missing = few.T @ (responses @ lighting.colours - few @ colours)
     colours += np.linalg.solve(normal + (1e-6 * normal.trace() / size + 1e-30) * np.eye(size), missing)
     return Lighting(positions[kept], lighting.axes[kept], lighting.beams[kept], colours), gap
-
-
-def _spread_out(positions: Floats, size: int) -> tuple[Ints, float]:
-    """Rows that are each the furthest from those before, and the distance that then remains."""
-    kept = [int(np.linalg.norm(positions - positions.mean(axis=0), axis=1).argmax())]
-    distances = np.full(len(positions), np.inf)
-    for _ in range(size):
-        distances = np.minimum(distances, np.linalg.norm(positions - positions[kept[-1]], axis=1))
-        kept.append(int(distances.argmax()))
-    return np.array(kept[:-1]), float(distances.max())
