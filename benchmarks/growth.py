@@ -64,6 +64,19 @@ def sessions(n: int) -> Iterator[str]:
     yield f"separate {next(Path('c').glob('*/session.json')).parent} -o separated"
 
 
+def arms(n: int) -> Iterator[str]:
+    """18 photos at 480×360."""
+    yield f"capture --arm --simulate -o c --subject matte --positions {18 * n} {_STUDIO}"
+    yield f"align {next(Path('c').glob('*/session.json')).parent} -o p"
+
+
+def scanners(n: int) -> Iterator[str]:
+    """30 frames of a sample, or 12 zones of lights."""
+    yield f"capture --scanner panel --simulate -o sample --frames {30 * n} --size 306x256"
+    yield f"capture --scanner panel --simulate -o targets --calibration --zones {12 * n}"
+    yield "calibrate lights targets --board charuco:9x7:20mm:12mm --ball-diameter 25mm -o lights.toml"
+
+
 def splats(n: int) -> Iterator[str]:
     """100,000 Gaussians."""
     rows = random_rows(11, 100_000 * n, log_scale=-5 - np.log(n) / 2)
@@ -143,7 +156,8 @@ def through(face: Callable[[str], tuple[float, int]], lines: Iterator[str], fold
         return {line: face(line) for line in lines}
 
 
-GROUPS = {group.__name__: group for group in (sessions, splats, clouds, calibrations, flights, materials, photos)}
+_GROUPS = sessions, arms, scanners, splats, clouds, calibrations, flights, materials, photos
+GROUPS = {group.__name__: group for group in _GROUPS}
 
 
 def main() -> None:

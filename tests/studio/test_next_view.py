@@ -66,6 +66,14 @@ def test_the_next_view_faces_the_unseen_side_and_the_words_agree_with_the_pose()
     assert f"to your {'right' if rightward else 'left'}" in view.words and "from 40 cm" in view.words
 
 
+def test_a_long_session_keeps_its_few_views_of_the_far_side_and_checks_its_newest():
+    rare = [sketch(at, 15) for at in (70, 90, 110, 250, 270, 290)]
+    many = [sketch(at / 20, 30) for at in range(80)]
+    model = build_model([*rare, *many, sketch(2.01, 30, centre=(0, 0.09, 0))])
+    assert np.abs(model.points).max() < 0.11
+    assert "2.01.jpg" in model.notes[-1]
+
+
 def test_a_camera_that_is_held_upside_down_stays_so():
     over = np.diag([-1, -1, 1, 1])
     upright = [sketch(0, 30), sketch(90, 30)]

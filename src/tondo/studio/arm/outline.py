@@ -1,6 +1,7 @@
 """The object's outline in one photo from a camera that moves, so that no other photo shows the same backdrop."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,13 +24,13 @@ class Sketch:
     colour: Bytes
     region: Bools
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Whether the backdrop has so little detail that the outline is unlikely to have taken some in."""
         detail = cv2.morphologyEx(self.colour, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)).max(2)
         return bool(((detail > _DETAIL) & ~grown(self.region, 4)).mean() < 0.1)
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         """Whether it shows an object, with backdrop all round."""
         return bool(self.region.mean() > _LEAST_SHARE and self.region[2:-2, 2:-2].sum() == self.region.sum())

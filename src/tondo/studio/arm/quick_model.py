@@ -13,10 +13,11 @@ from tondo.errors import listed
 from tondo.geometry.camera import Camera
 from tondo.geometry.rays import RayCaster
 from tondo.geometry.shape import Shape
+from tondo.geometry.spreading import spread_out
 from tondo.imaging.silhouette_shapes import grown
 from tondo.studio.arm.outline import Sketch
 
-_CELLS = 72
+_CELLS, _MOST_PHOTOS = 72, 30
 _PHOTOS_A_MISTAKE = 10  # of so many outlines, one may be wrong about a place
 _LEAST_SPREAD = 0.03  # of the rays' scatter: two at 20° to each other
 _GRAZING, _SQUARE = np.cos(np.radians([80, 35]))  # a surface is seen at all, and as well as need be
@@ -53,7 +54,7 @@ class QuickModel:
         """From the photos that see each point best, and magenta where none does."""
         everything = np.arange(len(self.points))
         sums, weights = np.zeros((len(everything), 3)), np.zeros((len(everything), 1))
-        for sketch in sketches:
+        for sketch in _enough(sketches):
             seen = np.flatnonzero(quality := self.quality(sketch.camera, everything))
             x, y = sketch.camera.see(self.points[seen])[0].astype(int).T
             sums[seen] += quality[seen, None] ** 4 * sketch.colour[y, x]
@@ -68,7 +69,7 @@ class QuickModel:
 
 def build_model(sketches: Sequence[Sketch]) -> QuickModel:
     """May raise NoModel. Only a photo that shows the whole object can say where it ends."""
-    whole = [sketch for sketch in sketches if sketch.whole]
+    whole = _enough([sketch for sketch in sketches if sketch.whole])
     if len(whole) < min(2, len(sketches)):
         raise NoModel("too few photos show the whole object. Step back, or put a plain backdrop behind it")
     used, middle, size, reach = _agreeing(whole)
@@ -87,6 +88,14 @@ def build_model(sketches: Sequence[Sketch]) -> QuickModel:
     if odd := [sketch.name for sketch in whole if sketch not in used]:
         notes.append(f"The object is not where the other photos put it in {listed(odd, 3)}. Has it moved?")
     return QuickModel(corner + cell * (points - 2.0), faces, normals, cell, middle, radius, notes)
+
+
+def _enough(sketches: Sequence[Sketch]) -> list[Sketch]:
+    """The newest, and others from all round, so that a long session's advice comes as quickly as a short one's."""
+    if len(sketches) <= _MOST_PHOTOS:
+        return list(sketches)
+    places = np.array([sketch.camera.position for sketch in sketches])
+    return [sketches[row] for row in sorted(spread_out(places, _MOST_PHOTOS, len(sketches) - 1)[0])]
 
 
 def _agreeing(sketches: list[Sketch]) -> tuple[list[Sketch], Floats, float, float]:
