@@ -59,7 +59,7 @@ def test_from_connect_to_a_distance_within_one_percent_of_the_truth(app, page):
     page.get_by_role("tab", name="Measure").click()
     page.get_by_text("Click the first point").wait_for()
     stage = page.locator(".tondo-stage[data-state=ready]").first
-    page.wait_for_function("stage => stage.viewer.stage.layers.size", arg=stage.element_handle())
+    assert stage.evaluate("stage => stage.viewer.stage.layers.size")
     found = Project.open(next(app.folder.glob("**/project.json"))).scene()
     truth = read_colmap(next(app.folder.glob("**/truth/sparse")), app.folder)
     assert [view.name for view in found.views] == [view.name for view in truth.views]

@@ -120,7 +120,8 @@ export class Stage {
   }
 
   #tell() {
-    const state = this.#loading ? "loading" : this.#drawing ? "drawing" : this.#refining ? "refining" : "ready";
+    const resting = this.layers.size ? "ready" : "empty";
+    const state = this.#loading ? "loading" : this.#drawing ? "drawing" : this.#refining ? "refining" : resting;
     this.element.dataset.state = state;
     this.element.ariaBusy = String(state === "loading");
   }
